@@ -1,0 +1,2 @@
+_base_ = ['./office_home.py']
+task = dict(sources=['art'], target='product')

@@ -1,0 +1,11 @@
+"""ResNet-50 on the sources of DomainNet alone, with DCAN's schedule."""
+
+_base_ = [
+    '../_base_/datasets/domainnet.py',
+    '../_base_/models/resnet50.py',
+    '../_base_/schedules/dcan.py',
+    '../_base_/default_runtime.py',
+]
+task = dict(sources=['infograph'], target='quickdraw')
+data = dict(domains='source')
+faster_recipe = 'configs/source_only/office31_fast.py'

@@ -1,0 +1,84 @@
+"""Locating the domains of a named data set under the data root."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmda.datasets.folders import subfolders
+from mmda.datasets.names import loose, match_names
+from mmda.errors import MmdaError, suggest
+
+_LIST_SUFFIXES = ('.txt', '.csv')
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The facts of a data set with named domains.
+
+    Attributes:
+        name: Its folder under the data root.
+        domains: The names of its domains.
+        aliases: Other names that its folder goes by.
+        splits: Whether each domain has a train and a test split.
+        complete: Whether every domain has every class.
+        metric: Its headline figure, 'accuracy' or 'mean_class_accuracy'.
+    """
+
+    name: str
+    domains: list[str]
+    aliases: tuple[str, ...] = ()
+    splits: bool = False
+    complete: bool = True
+    metric: str = 'accuracy'
+
+    def domain_named(self, name: str) -> str | None:
+        """Return the domain that `name` means, or None if `name` is the path of other data."""
+        (position,) = match_names([name], self.domains)
+        if position is None and not Path(name).expanduser().exists():
+            raise MmdaError(f"{self.name} has no domain '{name}'. {suggest(name, self.domains)}")
+        return None if position is None else self.domains[position]
+
+    def locate(self, root: Path, domain: str, split: str) -> Path:
+        """Return the folder or list file of one split ('train' or 'test') of a domain."""
+        for folder in self._nearby_folders(root):
+            home = _child(folder, domain)
+            if not self.splits:
+                if home:
+                    return home
+            elif found := _list_file(folder, f'{domain}_{split}') or (home and _child(home, split)):
+                return found
+        for folder in self._nearby_folders(root):
+            if not self.splits and (found := _list_file(folder, domain)):
+                return found
+        raise MmdaError(
+            f"Cannot find the domain '{domain}' of {self.name} under {root}. Expected:\n"
+            f'{self._layout(root, domain)}\n'
+            'Give the folder that holds it with --data-root or $MMDA_DATA; see `mmda download`.'
+        )
+
+    def _nearby_folders(self, root: Path) -> list[Path]:
+        """List the data set's folder, then the wrappers and list folders within two levels."""
+        names = {loose(name).replace('-', '') for name in (self.name, *self.aliases)}
+        candidates = [*subfolders(root), root] if root.is_dir() else []
+        level = [folder for folder in candidates if loose(folder.name).replace('-', '') in names]
+        found, domains = list(level), set(map(loose, self.domains))
+        for _ in range(2):
+            level = [s for f in level for s in subfolders(f) if loose(s.name) not in domains]
+            found += level
+        return found
+
+    def _layout(self, root: Path, domain: str) -> str:
+        home = root / self.name / domain
+        if self.splits:
+            return f'  {home}/{{train,test}}/<class>/<image>, or\n  {home}_{{train,test}}.txt'
+        return f'  {home}/<class>/<image>, or\n  {home}/images/<class>/<image>'
+
+
+def _child(folder: Path, name: str) -> Path | None:
+    children = subfolders(folder)
+    (position,) = match_names([name], [child.name for child in children])
+    return None if position is None else children[position]
+
+
+def _list_file(folder: Path, stem: str) -> Path | None:
+    lists = (file for file in sorted(folder.iterdir()) if file.suffix in _LIST_SUFFIXES)
+    return next((file for file in lists if loose(file.stem) == loose(stem)), None)

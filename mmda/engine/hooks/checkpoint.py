@@ -1,0 +1,32 @@
+"""Saving checkpoints."""
+
+import time
+from typing import Any
+
+from mmengine.hooks import Hook
+
+from mmda.registry import HOOKS
+
+
+@HOOKS.register_module()
+class CheckpointHook(Hook):
+    """Saves by step, by elapsed time, and at the end of each phase.
+
+    Args:
+        interval: The steps between checkpoints.
+        minutes: The longest time between them.
+        max_keep_ckpts: How many to keep; -1 keeps all. With two, a damaged one is no loss.
+    """
+
+    priority = 'VERY_LOW'
+
+    def __init__(self, interval: int = 1000, minutes: float = 10, max_keep_ckpts: int = 2) -> None:
+        self.interval, self.minutes, self.max_keep_ckpts = interval, minutes, max_keep_ckpts
+        self._saved_at = time.monotonic()
+
+    def after_train_iter(self, runner: Any, **_: Any) -> None:
+        step = runner.record.step
+        due = step == runner.phase.end or (self.interval > 0 and step % self.interval == 0)
+        if due or time.monotonic() - self._saved_at > 60 * self.minutes:
+            runner.save(self.max_keep_ckpts)
+            self._saved_at = time.monotonic()

@@ -1,0 +1,75 @@
+"""What a run has found so far. It is saved in each checkpoint, so a resumed run loses none of it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mmda.models.model_file import ModelFile
+from mmda.structures import Scores
+
+Evaluation = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that the run could keep.
+
+    Attributes:
+        evaluation: Its entry in the record's `evaluations`.
+        model: Its weights.
+        scores: Its labels for the target.
+        metrics: Its accuracies and confusion matrix, if there are labels to score it by.
+    """
+
+    evaluation: Evaluation
+    model: ModelFile
+    scores: Scores
+    metrics: dict[str, Any] | None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the tensors and builtins that a checkpoint stores."""
+        return dict(vars(self), model=self.model.as_dict(), scores=dict(vars(self.scores)))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> 'Candidate':
+        """Undo `as_dict`."""
+        model, scores = ModelFile.from_dict(stored['model']), Scores(**stored['scores'])
+        return cls(stored['evaluation'], model, scores, stored['metrics'])
+
+
+@dataclass
+class Record:
+    """The history of a run.
+
+    Attributes:
+        step: The steps done, over all phases.
+        compiled: Whether the backbone is compiled; decided once, as it changes the rounding.
+        train_images: The images trained on, by all processes.
+        timed_images: Those outside warm-up.
+        timed_seconds: The time that they took.
+        seconds: The time from start to finish, over all resumptions.
+        curves: The logged losses and learning rates.
+        evaluations: One entry for each evaluation.
+        unreadable: The files that could not be read, with the reasons.
+        candidates: The 'best' adapted model by the validator, and the 'source_only' one.
+    """
+
+    step: int = 0
+    compiled: bool = False
+    train_images: int = 0
+    timed_images: int = 0
+    timed_seconds: float = 0.0
+    seconds: float = 0.0
+    curves: list[dict[str, Any]] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the tensors and builtins that a checkpoint stores."""
+        return dict(vars(self), candidates={k: c.as_dict() for k, c in self.candidates.items()})
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> 'Record':
+        """Undo `as_dict`."""
+        candidates = {key: Candidate.from_dict(c) for key, c in stored['candidates'].items()}
+        return replace(cls(**stored), candidates=candidates)

@@ -1,0 +1,96 @@
+"""The optimiser updates that make one training step."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from mmengine import dist
+from mmengine.optim import OptimWrapper
+
+from mmda.engine.distributed import average_gradients
+from mmda.errors import MmdaError, check_name
+from mmda.models import DomainAdaptor
+from mmda.structures import Batch, Outputs
+
+Pass = tuple[Batch, Outputs]
+
+
+class NonFiniteLoss(MmdaError):
+    """A loss is NaN or infinite. The message names which."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """One forward pass, backward pass and optimiser step. Most methods have one a step.
+
+    Attributes:
+        losses: A factor for each loss to use. Default: all of them, each by 1.
+        parts: The starts of the names of the weights to change. Default: all.
+        domains: The rows to use: 'source', 'target' or 'all'.
+        repeat: How many times in a row to do it.
+    """
+
+    losses: dict[str, float] | None = None
+    parts: list[str] | None = None
+    domains: str = 'all'
+    repeat: int = 1
+
+    def check(self, model: DomainAdaptor, loaded: str) -> None:
+        """Refuse names that `model` lacks, and losses without their rows; `loaded` has the rows."""
+        check_name('domains', self.domains, ('source', 'target', 'all'))
+        for part in self.parts or ():
+            check_name('part', part, dict(model.named_modules()))
+        for name in self.losses or model.losses:
+            check_name('loss', name, model.losses)
+            for side in getattr(model.losses[name], 'needs', ()):
+                if not {self.domains, loaded} <= {side, 'all'}:
+                    raise MmdaError(
+                        f'model.losses.{name} needs {side} rows, which data.domains leaves out. '
+                        "Drop it with None, or set data.domains='all'."
+                    )
+
+    def run(
+        self, model: DomainAdaptor, optimizer: OptimWrapper, batches: list[Batch]
+    ) -> tuple[dict[str, float], list[Pass]]:
+        """Update `model` from the mean gradient of `batches`; return what to log and the passes."""
+        passes, logged = [], []
+        with self._others_frozen(model):
+            for batch in (batch.only(self.domains) for batch in batches):
+                losses, outputs = model.loss(batch, self.losses)
+                for name, loss in losses.items():
+                    if not isinstance(loss, torch.Tensor) or loss.ndim:
+                        raise MmdaError(f'model.losses.{name} must return a tensor of one number.')
+                total = sum(
+                    loss * (self.losses or {}).get(name, 1) for name, loss in losses.items()
+                )
+                optimizer.backward(total / len(batches))
+                numbers = {name: value for name, value in outputs.items() if not value.ndim}
+                logged.append({'loss': total, **losses, **numbers})
+                passes.append((batch, {name: value.detach() for name, value in outputs.items()}))
+            average_gradients(model)
+        # One transfer from the device serves the log and the check.
+        table = torch.stack([torch.stack([v.float() for v in row.values()]) for row in logged])
+        means = table.detach().mean(0)
+        dist.all_reduce(means, 'mean')
+        values = dict(zip(logged[0], means.tolist(), strict=True))
+        if broken := [name for name in losses if not math.isfinite(values[name])]:
+            raise NonFiniteLoss(', '.join(broken))
+        optimizer.step()
+        optimizer.zero_grad()
+        return values, passes
+
+    @contextmanager
+    def _others_frozen(self, model: DomainAdaptor) -> Iterator[None]:
+        """Switch gradients off, so that the backward pass skips what would not be used."""
+        named = model.named_parameters() if self.parts else ()
+        parts = tuple(self.parts or ())
+        others = [w for name, w in named if w.requires_grad and not name.startswith(parts)]
+        for weight in others:
+            weight.requires_grad_(False)
+        try:
+            yield
+        finally:
+            for weight in others:
+                weight.requires_grad_(True)

@@ -1,0 +1,8 @@
+"""Backbones: images to pooled features."""
+
+from mmda.models.backbones.base import Backbone
+from mmda.models.backbones.from_mmpretrain import MMPretrainBackbone
+from mmda.models.backbones.from_timm import TimmBackbone
+from mmda.models.backbones.resnet import GatedResNet
+
+__all__ = ['Backbone', 'GatedResNet', 'MMPretrainBackbone', 'TimmBackbone']

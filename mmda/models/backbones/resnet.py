@@ -1,0 +1,211 @@
+"""mmpretrain's ResNet with DCAN's gates."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from mmda.errors import MmdaError, check_name
+from mmda.models.backbones.base import Backbone
+from mmda.models.backbones.weights import load_strictly, read_weights
+from mmda.models.layers import DomainBatchNorm, DomainGate
+from mmda.models.layers.norms import conv_norm, fold_for_good, folded
+from mmda.registry import MODELS, import_mmpretrain
+
+_STAGES = (1, 2, 3, 4)
+_VARIANTS = ('legacy_seresnet', 'seresnet', 'resnet')
+
+
+@MODELS.register_module()
+class GatedResNet(Backbone):
+    """ResNet-18 to 152, with a domain-conditioned gate on the branch of each block (DCAN Eq. 2).
+
+    Args:
+        depth: 18, 34, 50, 101 or 152.
+        pretrained: A hub name or a local file of timm, torchvision or mmpretrain weights.
+        gated_stages: The stages, from 1 to 4, that have gates. None of them is a plain ResNet.
+        frozen_stages: How many stages, after the stem, form the frozen prefix. -1 trains all.
+        norm: 'frozen' fixes BN's statistics and affine parameters, 'batch' trains them, and
+            'domain' trains a set for each domain.
+        reduction: The ratio by which a gate narrows its input.
+        variant: 'resnet', whose gates start as the identity, or timm's 'seresnet' or
+            'legacy_seresnet', whose gates are plain sigmoids loaded from the weights.
+            Default: read from the name in `pretrained`.
+        base_channels: The width of the stem and of the first stage.
+        strides: The stride of each stage.
+        with_cp: Recompute each block in the backward pass, to save memory.
+        num_domains: Supplied by the builder.
+    """
+
+    conv1: nn.Conv2d
+    bn1: nn.Module
+
+    def __init__(
+        self,
+        depth: int = 50,
+        pretrained: str | None = None,
+        gated_stages: Sequence[int] = _STAGES,
+        frozen_stages: int = -1,
+        norm: str = 'frozen',
+        reduction: int = 16,
+        variant: str | None = None,
+        base_channels: int = 64,
+        strides: Sequence[int] = (1, 2, 2, 2),
+        with_cp: bool = False,
+        num_domains: int = 1,
+    ) -> None:
+        super().__init__()
+        named = (name for name in _VARIANTS if name in (pretrained or '').rpartition('/')[2])
+        self.variant = variant or next(named, 'resnet')
+        self.pretrained, self.frozen_stages = pretrained, frozen_stages
+        self.norm, self.with_cp = norm, with_cp
+        check_name('model.backbone.norm', norm, ('frozen', 'batch', 'domain'))
+        check_name('model.backbone.variant', self.variant, _VARIANTS)
+        if depth not in (18, 34, 50, 101, 152):
+            raise ValueError(f'depth must be 18, 34, 50, 101 or 152, not {depth!r}')
+        if not set(gated_stages) <= set(_STAGES[max(frozen_stages, 0) :]):
+            raise ValueError('gated_stages must be stages from 1 to 4 that are not frozen')
+        if with_cp and norm != 'frozen':
+            raise ValueError("with_cp would update BN's statistics twice; it needs norm='frozen'")
+
+        self._adopt_layers(depth, base_channels, strides)
+        self.gates = nn.ModuleDict()
+        for stage in sorted(gated_stages):
+            channels = self._blocks(stage)[0].out_channels
+            hidden = max(channels // reduction, 8 if self.variant == 'seresnet' else 1)
+            scale = 2.0 if self.variant == 'resnet' else 1.0
+            self.gates[f'layer{stage}'] = nn.ModuleList(
+                DomainGate(channels, hidden, num_domains, scale) for _ in self._blocks(stage)
+            )
+        for module in self.frozen_modules():
+            module.requires_grad_(False)
+        for name, module in list(self.named_modules()):
+            if isinstance(module, nn.BatchNorm2d) and module.weight.requires_grad:
+                module.requires_grad_(norm != 'frozen')
+                if norm == 'domain':
+                    self.set_submodule(name, DomainBatchNorm(module.num_features, num_domains))
+        self.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+
+    def _adopt_layers(self, depth: int, base_channels: int, strides: Sequence[int]) -> None:
+        import_mmpretrain()
+        from mmpretrain.models import ResNet
+
+        legacy = self.variant == 'legacy_seresnet'
+        resnet = ResNet(
+            depth,
+            stem_channels=base_channels,
+            base_channels=base_channels,
+            strides=strides,
+            style='caffe' if legacy else 'pytorch',
+        )
+        for name, module in resnet.named_children():
+            self.add_module(name, module)
+        if legacy:
+            self.maxpool = nn.MaxPool2d(3, stride=2, ceil_mode=True)
+        self.out_channels = resnet.feat_dim
+
+    def _blocks(self, stage: int) -> Any:
+        return self.get_submodule(f'layer{stage}')
+
+    def prefix(self, x: Tensor) -> Tensor:
+        x = self._stages(x, None, range(self.frozen_stages + 1))
+        return x.mean((2, 3)) if self.frozen_stages == 4 else x
+
+    def suffix(self, x: Tensor, domain: Tensor) -> Tensor:
+        if self.frozen_stages == 4:
+            return x
+        return self._stages(x, domain, range(self.frozen_stages + 1, 5)).mean((2, 3))
+
+    def feature_map(self, x: Tensor, domain: Tensor) -> Tensor:
+        return self._stages(x, domain, range(5))
+
+    def _stages(self, x: Tensor, domain: Tensor | None, stages: range) -> Tensor:
+        for stage in stages:
+            if stage == 0:
+                x = x.contiguous(memory_format=torch.channels_last)
+                # ReLU commutes with the maximum, and has a quarter of the pixels after it.
+                x = self.maxpool(conv_norm(self.conv1, self.bn1, x, domain)).relu()
+                continue
+            blocks = self._blocks(stage)
+            gates = getattr(self.gates, f'layer{stage}', [None] * len(blocks))
+            for block, gate in zip(blocks, gates, strict=True):
+                if self.with_cp and torch.is_grad_enabled():
+                    x = checkpoint(self._block, block, gate, x, domain, use_reentrant=False)
+                else:
+                    x = self._block(block, gate, x, domain)
+        return x
+
+    def _block(
+        self, block: Any, gate: nn.Module | None, x: Tensor, domain: Tensor | None
+    ) -> Tensor:
+        *inner, last = _branch_layers(block)
+        hidden = x
+        for conv, norm in inner:
+            hidden = conv_norm(conv, norm, hidden, domain).relu_()
+        branch = conv_norm(*last, hidden, domain)
+        if self.variant == 'legacy_seresnet' and len(inner) == 1:
+            branch = branch.relu()
+        shortcut = x if block.downsample is None else conv_norm(*block.downsample, x, domain)
+        if gate is None:
+            return branch.add_(shortcut).relu_()
+        if len(inner) == 2 and (weights := folded(*last)):
+            # Pooling commutes with a 1x1 convolution, so pool the four times narrower tensor.
+            pooled = F.linear(hidden.mean((2, 3)), weights[0].flatten(1), weights[1])
+        else:
+            pooled = branch.mean((2, 3))
+        return torch.addcmul(shortcut, branch, gate(pooled, domain)[:, :, None, None]).relu_()
+
+    def frozen_modules(self) -> list[nn.Module]:
+        stages = [self._blocks(stage) for stage in range(1, self.frozen_stages + 1)]
+        return [self.conv1, self.bn1, self.maxpool, *stages] if self.frozen_stages >= 0 else []
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules() if self.norm == 'frozen' else ():
+            if isinstance(module, nn.BatchNorm2d):
+                module.training = False
+        return self
+
+    def for_inference(self) -> Self:
+        copy = super().for_inference()
+        fold_for_good(copy.conv1, copy.bn1)
+        for block in (block for stage in _STAGES for block in copy._blocks(stage)):
+            for conv, norm in [*_branch_layers(block), *filter(None, [block.downsample])]:
+                fold_for_good(conv, norm)
+        return copy
+
+    def load_pretrained(self) -> None:
+        if self.pretrained is None:
+            return
+        own, state = self.state_dict(), {}
+        for key, value in read_weights(self.pretrained).items():
+            if not key.startswith(('fc.', 'last_linear.')):
+                state |= self._rename(key.removeprefix('layer0.'), value, own)
+        fresh = ('gates.',) if self.variant == 'resnet' else ()
+        load_strictly(self, state, self.pretrained, may_lack=('pixel_', *fresh))
+
+    def _rename(self, key: str, value: Tensor, own: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Place one pretrained tensor; what each domain has of its own starts as a copy."""
+        if se := re.fullmatch(r'(layer\d\.\d+)\.se(?:_module)?\.fc([12])\.(\w+)', key):
+            block, layer, kind = se.groups()
+            key = f'gates.{block}.' + (f'reduce_{kind}' if layer == '1' else f'expand.{kind}')
+            if self.variant == 'resnet' or key not in own:
+                raise MmdaError(
+                    f"{self.pretrained} holds SE-ResNet weights. Set the backbone's variant to "
+                    "'seresnet' or 'legacy_seresnet', and gate every stage."
+                )
+            value = value.flatten(1) if kind == 'weight' else value
+            return {key: value.expand(len(own[key]), *value.shape) if layer == '1' else value}
+        module, _, kind = key.rpartition('.')
+        copies = re.compile(rf'{re.escape(module)}\.norms\.\d+\.{kind}')
+        per_domain = [] if key in own else list(filter(copies.fullmatch, own))
+        return dict.fromkeys(per_domain or [key], value)
+
+
+def _branch_layers(block: Any) -> list[tuple[nn.Conv2d, nn.Module]]:
+    numbers = '123' if hasattr(block, 'conv3') else '12'
+    return [(getattr(block, f'conv{n}'), getattr(block, f'bn{n}')) for n in numbers]

@@ -1,0 +1,80 @@
+"""Reading pretrained weights, and loading them strictly."""
+
+import pickle
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from mmda.errors import MmdaError, listing
+
+_SUFFIXES = ('.safetensors', '.pth', '.pt', '.bin', '.ckpt')
+
+
+def read_weights(name: str) -> dict[str, Tensor]:
+    """Read a state dict from a local file, an https address or a Hugging Face repository."""
+    try:
+        if name.startswith('https://'):
+            state = torch.hub.load_state_dict_from_url(name, map_location='cpu', weights_only=True)
+        elif (path := _local_file(name)).suffix == '.safetensors':
+            state = safetensors.torch.load_file(path)
+        else:
+            state = torch.load(path, map_location='cpu', weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise MmdaError(
+            f'{name} is damaged, or holds more than tensors and could run code. Save its '
+            'state dict alone, as .safetensors or .pth.'
+        ) from error
+    except (OSError, RuntimeError, EOFError, safetensors.SafetensorError) as error:
+        raise MmdaError(f'Cannot read the weights {name}: {error}') from error
+    state = state.get('state_dict', state)
+    if any(key.startswith('backbone.') for key in state):
+        state = {key: value for key, value in state.items() if key.startswith('backbone.')}
+    return {re.sub(r'^(module\.)?(backbone\.)?', '', key): value for key, value in state.items()}
+
+
+def _local_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if path.suffix in _SUFFIXES or not re.fullmatch(r'[\w.-]+/[\w.-]+', name):
+        raise MmdaError(
+            f"There is no weights file '{name}'. Set model.backbone.pretrained to a file, or to "
+            "a hub name such as 'timm/resnet50.tv_in1k'."
+        )
+    import huggingface_hub as hub
+
+    try:
+        cached = hub.try_to_load_from_cache(name, 'model.safetensors')
+        return Path(
+            cached if isinstance(cached, str) else hub.hf_hub_download(name, 'model.safetensors')
+        )
+    except Exception as error:
+        raise MmdaError(
+            f"Cannot download '{name}' from huggingface.co ({type(error).__name__}). Check the "
+            'name and the network, or set model.backbone.pretrained to a local file.'
+        ) from error
+
+
+def load_strictly(
+    module: nn.Module, state: Mapping[str, Tensor], origin: str, may_lack: tuple[str, ...] = ()
+) -> None:
+    """Load `state`, which must hold every tensor of `module` but those starting with `may_lack`."""
+    own = module.state_dict()
+    optional = [k for k in own if k.startswith(may_lack) or k.endswith('num_batches_tracked')]
+    problems = {
+        'Missing': sorted(own.keys() - state.keys() - set(optional)),
+        'Unexpected': sorted(state.keys() - own.keys()),
+        'Of another shape': [
+            key for key in own if key in state and state[key].shape != own[key].shape
+        ],
+    }
+    if found := [f'{kind}: {listing(keys, 3)}.' for kind, keys in problems.items() if keys]:
+        raise MmdaError(
+            f'The weights {origin} do not match the model. {" ".join(found)} '
+            "Use weights of the same architecture, or change the config's model."
+        )
+    module.load_state_dict({**own, **state})

@@ -1,0 +1,59 @@
+"""Heads with one classifier."""
+
+from torch import Tensor, nn
+
+from mmda.models.layers.functional import cosine
+from mmda.models.necks import Bottleneck
+from mmda.models.parts import Part
+from mmda.registry import MODELS
+from mmda.structures import Batch, Outputs
+
+
+@MODELS.register_module()
+class LinearHead(Part):
+    """One linear layer.
+
+    Args:
+        temperature: If given, a logit is the cosine of the features and a class's weights,
+            divided by this.
+    """
+
+    def __init__(
+        self, in_channels: int, num_classes: int, temperature: float | None = None
+    ) -> None:
+        super().__init__()
+        self.temperature = temperature
+        self.fc = nn.Linear(in_channels, num_classes, bias=temperature is None)
+        self.publishes = {'logits': num_classes}
+
+    def forward(self, batch: Batch, features: Tensor) -> Outputs:
+        if self.temperature is None:
+            return {'logits': self.fc(features)}
+        return {'logits': cosine(features, self.fc.weight) / self.temperature}
+
+
+@MODELS.register_module()
+class BottleneckHead(LinearHead):
+    """Two linear layers with batch normalisation between; the middle is published as `embedding`.
+
+    Args:
+        hidden: The width between the layers.
+        relu: Whether a ReLU follows the normalisation.
+        temperature: As in `LinearHead`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        hidden: int = 256,
+        relu: bool = True,
+        temperature: float | None = None,
+    ) -> None:
+        super().__init__(hidden, num_classes, temperature)
+        self.bottleneck = Bottleneck(in_channels, hidden, relu)
+        self.publishes = {'logits': num_classes, 'embedding': hidden}
+
+    def forward(self, batch: Batch, features: Tensor) -> Outputs:
+        embedding = self.bottleneck(batch, features)['features']
+        return {**super().forward(batch, embedding), 'embedding': embedding}

@@ -1,0 +1,100 @@
+"""State that `forward` only reads and a runner hook writes.
+
+Each class names its hook, which the runner then adds. The state is in buffers, so it is saved.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from mmda.structures import Scores
+
+
+class MovingAverage(nn.Module):
+    r"""An exponential moving average of a named output (ADNT Eq. 7).
+
+    After each step, $\bar x \leftarrow (1 - r)\,\bar x + r\,x$; the first step sets $\bar x = x$.
+
+    Args:
+        of: The output to average.
+        shape: Its shape. An output with a further leading dimension is averaged over its rows.
+        rate: $r$, the weight of the new value.
+    """
+
+    hook = 'MovingAverageHook'
+    value: Tensor
+    seeded: Tensor
+
+    def __init__(self, of: str, shape: tuple[int, ...], rate: float) -> None:
+        super().__init__()
+        self.of, self.rate = of, rate
+        self.register_buffer('value', torch.zeros(shape))
+        self.register_buffer('seeded', torch.tensor(False))
+
+    def forward(self, current: Tensor) -> Tensor:
+        """Return what the average will be after this step, with gradient through `current`."""
+        return torch.where(self.seeded, self.value.lerp(current, self.rate), current)
+
+    @torch.no_grad()
+    def commit(self, current: Tensor) -> None:
+        """Take `current` into the average."""
+        self.value.copy_(self(current))
+        self.seeded.fill_(True)
+
+
+class ClassMeans(nn.Module):
+    r"""The running mean of a named output over each class (ADNT Eqs. 10 and 11).
+
+    Before a phase it is filled from all the data, with the classifier's labels on the target.
+    After each step, a class with $n$ rows moves towards their mean at rate $1 - (1 - r)^n$.
+
+    Args:
+        of: The output to average.
+        labels: The output that gives each row's class in a training batch.
+        num_classes: The number of classes.
+        width: The width of `of`.
+        rate: $r$.
+    """
+
+    hook = 'ClassMemoryHook'
+    means: Tensor
+    known: Tensor
+
+    def __init__(self, of: str, labels: str, num_classes: int, width: int, rate: float) -> None:
+        super().__init__()
+        self.of, self.labels, self.rate = of, labels, rate
+        self.register_buffer('means', torch.zeros(num_classes, width))
+        self.register_buffer('known', torch.zeros(num_classes, dtype=torch.bool))
+
+    @torch.no_grad()
+    def commit(self, sums: Tensor, counts: Tensor) -> None:
+        """Take in each class's sum (K, D) and count (K, 1). A class's first rows set its mean."""
+        present = counts > 0
+        rate = torch.where(self.known[:, None], 1 - (1 - self.rate) ** counts, present)
+        self.means.lerp_((sums / counts.clamp_min(1)).to(self.means), rate.to(self.means))
+        self.known |= present[:, 0]
+
+
+class TargetLabels(nn.Module):
+    """A distribution over the classes for every target image, worked out from the whole target.
+
+    A subclass implements `assign`.
+
+    Args:
+        num_target_images: The size of the target's training set.
+        num_classes: The number of classes.
+        rounds: How many times in a phase to label the target, the first before any step.
+    """
+
+    hook = 'PseudoLabelHook'
+    distributions: Tensor
+    rounds_done: Tensor
+
+    def __init__(self, num_target_images: int, num_classes: int, rounds: int) -> None:
+        super().__init__()
+        self.rounds = rounds
+        self.register_buffer('distributions', torch.zeros(num_target_images, num_classes))
+        self.register_buffer('rounds_done', torch.tensor(0))
+
+    def assign(self, target: Scores) -> Tensor:
+        """Return a distribution (N, K) for each image scored; a row of zeros abstains."""
+        raise NotImplementedError

@@ -1,0 +1,8 @@
+"""Necks: named steps before or after the head."""
+
+from mmda.models.necks.bottleneck import Bottleneck
+from mmda.models.necks.cadm import CADM
+from mmda.models.necks.class_memory import ClassMemory
+from mmda.models.necks.correction import FeatureCorrection, LogitCorrection
+
+__all__ = ['CADM', 'Bottleneck', 'ClassMemory', 'FeatureCorrection', 'LogitCorrection']
