@@ -113,6 +113,8 @@ def with_max_iters(cfg: Options, max_iters: int) -> Options:
         old = phase['train_cfg']
         ratio = max_iters / max(old['max_iters'], 1)
         change: Options = dict(train_cfg=dict(max_iters=max_iters))
+        if old.get('min_epochs'):
+            change['train_cfg']['min_epochs'] = None
         if old.get('val_interval'):
             # Evaluating costs a pass over the target, so a short run does not do it more often.
             change['train_cfg']['val_interval'] = round(old['val_interval'] * max(ratio, 1))
@@ -135,9 +137,9 @@ def _scale_steps(schedule: Any, ratio: float) -> Any:
 
 def import_modules(names: Iterable[str], folders: Iterable[str] = ()) -> None:
     """Import the modules that register a user's components, also from the current folder."""
-    sys.path.extend(folder for folder in (*folders, str(Path.cwd())) if folder not in sys.path)
-    importlib.invalidate_caches()
     for name in [names] if isinstance(names, str) else names:
+        sys.path.extend(folder for folder in (*folders, str(Path.cwd())) if folder not in sys.path)
+        importlib.invalidate_caches()
         try:
             importlib.import_module(name)
         except ImportError as error:

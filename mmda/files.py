@@ -1,10 +1,13 @@
 """Writing files so that a crash loses nothing and text stays text."""
 
 import csv
+import itertools
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from mmda.errors import MmdaError
 
@@ -32,15 +35,18 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding='utf-8', errors='backslashreplace')
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Stream `rows` to `path`. Text that a spreadsheet would run gets a leading apostrophe."""
-    with (
-        replacing(path) as partial,
-        partial.open('w', newline='', encoding='utf-8', errors='surrogateescape') as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+def write_csv(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Stream `rows` to `path`, or to standard output.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    with ExitStack() as stack:
+        file: IO[str] = sys.stdout
+        if path:
+            partial = stack.enter_context(replacing(path))
+            options: dict[str, Any] = dict(newline='', encoding='utf-8', errors='surrogateescape')
+            file = stack.enter_context(partial.open('w', **options))
+        csv.writer(file).writerows(map(_inert, row) for row in itertools.chain([header], rows))
 
 
 def _inert(cell: object) -> object:

@@ -61,7 +61,7 @@ def inference_rows(pixels: int) -> int:
 def keep_freed_memory() -> None:
     """Stop glibc from returning large blocks: faulting them back in is half of a CPU step.
 
-    This holds for the whole process, so commands call it and `import mmda` does not.
+    This holds for the whole process, so commands and training call it and `import mmda` does not.
     """
     if platform.libc_ver()[0] == 'glibc':
         libc = ctypes.CDLL('libc.so.6')

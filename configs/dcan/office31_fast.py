@@ -1,29 +1,40 @@
 """DCAN on Office-31 in minutes on a CPU. Tuned on A->W and D->A."""
 
-_base_ = ['./office31.py']
-faster_recipe = None
+_base_ = ['./office31.py', '../_base_/schedules/fast.py']
 
-data = dict(views=1)
 model = dict(
     backbone=dict(frozen_stages=3, gated_stages=[4]),
-    head=dict(type='BottleneckHead', relu=False, temperature=0.1),
+    head=dict(type='BottleneckHead', relu=False, temperature=0.1, dropout=0.3),
+    # A strong MMD between the predictions stops the entropy from merging classes.
     losses=dict(
-        feature_mmd=dict(ramp=0.5),
-        feature_subset=dict(ramp=0.5),
-        output_mmd=dict(weight=15, ramp=0.5),
-        output_subset=dict(ramp=0.5),
-        entropy=dict(weight=0.6, ramp=0.5),
+        feature_subset=dict(weight=0.1),
+        output_mmd=dict(weight=20),
+        output_subset=dict(weight=1),
+        entropy=dict(weight=1),
     ),
 )
 optim_wrapper = dict(
-    optimizer=dict(lr=0.05, weight_decay=3e-3),
-    paramwise_cfg=dict(custom_keys={'head': None, 'backbone.layer4': dict(lr_mult=0)}),
-)
-param_scheduler = dict(type='WarmupCosineLR')
-train_cfg = dict(val_interval=None)
-phases = dict(
-    head=dict(
-        model=dict(backbone=dict(frozen_stages=4, gated_stages=[])), train_cfg=dict(max_iters=700)
+    optimizer=dict(lr=0.03, weight_decay=0.01),
+    paramwise_cfg=dict(
+        custom_keys={'necks': dict(lr_mult=0.1), 'backbone.layer4': dict(lr_mult=0)}
     ),
-    gates=dict(train_cfg=dict(max_iters=150)),
+)
+
+_adapting = ['feature_mmd', 'feature_subset', 'output_mmd', 'output_subset', 'entropy']
+phases = dict(
+    # With the gates still the identity, a step on cached features costs a hundredth as much.
+    head=dict(
+        model=dict(
+            backbone=dict(frozen_stages=4, gated_stages=[]),
+            losses={name: dict(ramp=1.0) for name in _adapting},
+        ),
+        train_cfg=dict(max_iters=940, val_interval=None),
+    ),
+    gates=dict(
+        optim_wrapper=dict(
+            optimizer=dict(lr=0.003),
+            paramwise_cfg=dict(custom_keys={'backbone.gates': dict(lr_mult=10)}),
+        ),
+        train_cfg=dict(max_iters=60, val_interval=None),
+    ),
 )

@@ -1,8 +1,11 @@
 """Opening a trained model, wherever it is stored."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from mmda.config import import_modules
 from mmda.errors import MmdaError
+from mmda.models import DomainAdaptor
 from mmda.models.model_file import Blueprint, ModelFile
 
 
@@ -17,3 +20,14 @@ def read_model(path: str | Path) -> ModelFile:
         raise MmdaError(f'There is no checkpoint {path}.')
     checkpoint = read_checkpoint(path)
     return ModelFile.of(Blueprint(**checkpoint['blueprint']), checkpoint['state_dict'])
+
+
+def open_for_inference(
+    path: str | Path, imports: Sequence[str] = ()
+) -> tuple[DomainAdaptor, Blueprint]:
+    """Build a stored model in its quickest form, after importing the modules that the caller names."""
+    import_modules(imports)
+    stored = read_model(path)
+    model = stored.build().requires_grad_(False)
+    model.backbone = model.backbone.for_inference()
+    return model, stored.blueprint

@@ -8,7 +8,7 @@ from typing import Any
 
 from mmengine import dist
 
-from mmda import console
+from mmda import console, hardware
 from mmda.apis.models import read_model
 from mmda.config import Options, load_config, override, with_max_iters
 from mmda.datasets import Task, load_task
@@ -17,7 +17,12 @@ from mmda.engine.checkpoints import read_newest_checkpoint
 from mmda.engine.distributed import process_group
 from mmda.engine.outcome import write_outcome
 from mmda.engine.phases import build_phases, carry_weights
-from mmda.engine.run_folder import RunFolder, check_same_config, check_same_data
+from mmda.engine.run_folder import (
+    RunFolder,
+    check_same_config,
+    check_same_data,
+    check_same_processes,
+)
 from mmda.errors import MmdaError, listing
 from mmda.models import DomainAdaptor
 from mmda.models.model_file import ModelFile
@@ -91,19 +96,22 @@ def run(
     announce: Callable[[Runner], None] | None = None,
 ) -> dict[str, Any]:
     """Train `cfg` in `folder`. `announce` is called once all is checked, before the first step."""
+    hardware.keep_freed_memory()
     with folder.claim(resume) if dist.is_main_process() else nullcontext():
         dist.barrier()
+        start = read_model(cfg['load_from']) if cfg.get('load_from') else None
+        task = task_of(cfg, start)
         if folder.finished:
             results = folder.read_results()
             check_same_config(results['config'], cfg)
+            check_same_data(results['provenance'], task)
             console.say(f'The run in {folder.path} has already finished.')
             return results
         checkpoint = read_newest_checkpoint(folder.path) if resume else None
-        start = read_model(cfg['load_from']) if cfg.get('load_from') else None
-        task = task_of(cfg, start)
         if checkpoint:
             check_same_config(checkpoint['cfg'], cfg)
-            check_same_data(checkpoint, task.fingerprint(), dist.get_world_size())
+            check_same_data(checkpoint['provenance'], task)
+            check_same_processes(checkpoint['provenance'])
         phases = build_phases(cfg, task)
         if start:
             _load_start(start, phases[0].model, cfg['load_from'])
@@ -157,7 +165,10 @@ def _load_start(start: ModelFile, model: DomainAdaptor, path: str) -> None:
     loaded = carry_weights(start.weights, model)
     needed = [name for name in model.state_dict() if name.startswith(('backbone.', 'head.'))]
     missing = [name for name in needed if name not in loaded and '.gates.' not in name]
-    if unplaced := [name for name in start.weights if name not in loaded] + missing:
+    if (
+        unplaced := [n for n in start.weights if n not in loaded and 'rounds_done' not in n]
+        + missing
+    ):
         raise MmdaError(
             f"load_from: {path} does not match the config's model in {listing(unplaced, 3)}. "
             'Use the same backbone, necks and head; model.backbone.pretrained loads a backbone alone.'

@@ -28,13 +28,95 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _train(parser: argparse.ArgumentParser) -> None:
     _config(parser)
-    parser.add_argument('--max-iters', type=int, metavar='N', help='the steps of each phase')
-    parser.add_argument('--resume', action='store_true', help='go on from the newest checkpoint')
+    _length(parser)
 
 
 def _test(parser: argparse.ArgumentParser) -> None:
     _config(parser)
     parser.add_argument('checkpoint', help='a .pth checkpoint, model.safetensors or a run folder')
+
+
+def _adapt(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    text = 'labelled images: class folders, a list file or a CSV of path and label'
+    add('--source', nargs='+', action='extend', required=True, metavar='DIR', help=text)
+    add('--target', required=True, metavar='DIR', help='unlabelled images, flat or nested')
+    add('--out', required=True, metavar='DIR', help='the folder for the model and its report')
+    add('--test', metavar='DIR', help='labelled target images, used for scoring only')
+    add('--method', metavar='NAME', help='a method from `mmda list methods`')
+    add('--backbone', metavar='NAME', help='a timm or mmpretrain model')
+    add('--weights', metavar='FILE', help="the backbone's weights, instead of a download")
+    add('--thorough', action='store_true', help='fine-tune the backbone too; best with a GPU')
+    add('--seed', type=int)
+    _length(parser)
+    _cfg_options(parser)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    add = parser.add_argument
+    add('paths', nargs='+', metavar='PATH', help='image files, or folders to search')
+    add('--out', metavar='FILE.csv', help='where to write (default: standard output)')
+    add('--top-k', type=int, metavar='K', help='also give the next most probable classes')
+    add('--features', action='store_true', help="also give the classifier's input")
+    add('--precision', choices=['auto', 'float32'], help='default: the fastest')
+
+
+def _export(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument('--onnx', required=True, metavar='FILE', help='the file to write')
+
+
+def _benchmark(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('configs', nargs='+', metavar='CONFIG')
+    add('--out', required=True, metavar='DIR', help='the folder for the runs and the tables')
+    text = "SOURCE[+SOURCE]:TARGET, or 'pairs' or 'leave-one-out' (default: each config's own)"
+    add('--tasks', nargs='+', metavar='TASK', help=text)
+    add('--seeds', nargs='+', type=int, metavar='N')
+    text = 'values to try in every combination, such as model.losses.entropy.weight=[0.1,0.3]'
+    add('--grid', nargs='+', action=_Settings, metavar='KEY=[VALUES]', help=text)
+    add('--gpus', nargs='+', metavar='ID', help='GPUs to spread the runs over, one run on each')
+    add('--max-iters', type=int, metavar='N', help='the steps of each phase')
+    _data_root(parser)
+    _cfg_options(parser)
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('runs', nargs='+', metavar='RUN', help='a run folder, several, or a benchmark folder')
+    add('--out', metavar='FILE.html', help='default: report.html in the first folder')
+    _data_root(parser)
+    _imports(parser)
+
+
+def _download(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('name', metavar='NAME', help='a data set from `mmda list datasets`')
+    text = 'unpack files fetched by hand instead'
+    parser.add_argument('--archive', dest='archives', nargs='+', metavar='FILE', help=text)
+    _data_root(parser)
+
+
+def _list(parser: argparse.ArgumentParser) -> None:
+    kinds = ['methods', 'components', 'configs', 'datasets']
+    parser.add_argument('kind', nargs='?', choices=kinds, default=None, help='default: everything')
+    _imports(parser)
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('model', metavar='MODEL', help='model.safetensors, or a run folder')
+    parser.add_argument('--domain', help='where the images are from (default: the target)')
+    _imports(parser)
+
+
+def _imports(parser: argparse.ArgumentParser) -> None:
+    text = 'a module that registers your own components; repeatable'
+    parser.add_argument('--import', dest='imports', action='append', metavar='MODULE', help=text)
+
+
+def _length(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--max-iters', type=int, metavar='N', help='the steps of each phase')
+    parser.add_argument('--resume', action='store_true', help='go on from the newest checkpoint')
 
 
 def _config(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +166,13 @@ def _value(text: str) -> Any:
 
 
 _COMMANDS = {
+    'adapt': ('adapt:adapt', _adapt, 'Adapt from your labelled folder to your unlabelled one.'),
+    'predict': ('predict:predict_files', _predict, 'Label images with a trained model.'),
+    'export': ('export:export', _export, 'Export a trained model to ONNX.'),
     'train': ('train:train', _train, 'Train a config.'),
     'test': ('test:test', _test, "Score a trained model on a config's target."),
+    'benchmark': ('benchmark:benchmark', _benchmark, 'Run configs by tasks by seeds, to tables.'),
+    'report': ('report:report', _report, 'Show what adaptation did, in one HTML file.'),
+    'download': ('download:download', _download, 'Fetch and unpack a benchmark data set.'),
+    'list': ('catalogue:show', _list, 'List methods, components, configs and data sets.'),
 }

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,9 @@ class Task:
         sets = [*self.sources, self.predicted, *([self.test] if self.test else [])]
         return {path: why for images in sets for path, why in images.skipped.items()}
 
+    @cached_property
     def fingerprint(self) -> dict[str, str]:
-        """Hash each domain's training images."""
+        """A hash of each domain's training images."""
         return {images.name: images.fingerprint() for images in self.domains if len(images)}
 
 
@@ -77,11 +79,11 @@ def load_task(
         known: The classes and source domains of the model that the run starts from.
     """
     benchmark = construct(Benchmark, dataset, 'task.dataset') if dataset else None
-    reader = _Reader(benchmark, _absolute(root or os.environ.get('MMDA_DATA') or 'data'))
+    reader = _Reader(benchmark, data_root(root))
     names = _source_names(sources, target, benchmark)
     if not names and not known:
         raise MmdaError('The task has no source. Give one with --source.')
-    if any(reader.locate(name) == reader.locate(target) for name in names if reader.domain(name)):
+    if any(reader.domain(name) == reader.domain(target) for name in names if reader.domain(name)):
         raise MmdaError(f"'{target}' is both a source and the target.")
 
     labelled = [reader.labelled(name) for name in names]
@@ -153,6 +155,11 @@ class _Reader:
             others = f' Skipped: {listing(images.skipped, 3)}.' if images.skipped else ''
             raise MmdaError(f'{path} holds no images.{others}')
         return images
+
+
+def data_root(given: str | None) -> Path:
+    """Return the folder that holds the data sets: `given`, else `$MMDA_DATA`, else `data`."""
+    return _absolute(given or os.environ.get('MMDA_DATA') or 'data')
 
 
 def _absolute(path: str) -> Path:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +17,7 @@ from mmda.registry import TRANSFORMS, build
 
 # Part of every key: raise it when decoding or augmenting changes, to retire old entries.
 _CACHE_VERSION = 1
+_MOST_BYTES_IN_MEMORY, _BYTES_PER_ENTRY = 2**28, 1024
 
 
 class View(NamedTuple):
@@ -64,30 +65,41 @@ class Viewer:
     cache: TensorCache
     keep_pixels: bool = False
     prefix_key: str | None = None
+    _in_memory: dict[tuple[str, str], View] = field(default_factory=dict)
 
     def plain(self, path: str) -> View:
         """Return the centre crop."""
-        digest = self._digest(path)
-        return self._view(digest, 'plain', lambda: self.image.centre_crop(self._read(path, digest)))
+        return self._view(
+            path, 'plain', lambda digest: self.image.centre_crop(self._read(path, digest))
+        )
 
     def fixed(self, path: str, augmentation: Augmentation, number: int) -> View:
         """Return an augmented crop that only the file's contents and `number` decide."""
-        digest = self._digest(path)
-        seed = int(digest[:15], 16) + number
-        name = f'{number} {augmentation.cfg}'
-        return self._view(digest, name, lambda: self._augment(path, digest, augmentation, seed))
+
+        def make(digest: str) -> Tensor:
+            return self._augment(path, digest, augmentation, int(digest[:15], 16) + number)
+
+        return self._view(path, f'{number} {augmentation.cfg}', make)
 
     def fresh(self, path: str, augmentation: Augmentation, seed: int) -> View:
         """Return an augmented crop that `seed` decides."""
         digest = self._digest(path) if self.keep_pixels else ''
         return View(self._augment(path, digest, augmentation, seed))
 
-    def _view(self, digest: str, name: str, make: Callable[[], Tensor]) -> View:
+    def _view(self, path: str, name: str, make: Callable[[str], Tensor]) -> View:
+        if known := self._in_memory.get((path, name)):
+            return known
+        digest = self._digest(path)
         if self.prefix_key is None:
-            return View(make())
+            return View(make(digest))
         key = self._key(digest, self.prefix_key, self.image, name)
-        output = self.cache.get(key)
-        return View(make(), key=key) if output is None else View(output, past_prefix=True)
+        if (output := self.cache.get(key)) is None:
+            return View(make(digest), key=key)
+        view = View(output, past_prefix=True)
+        # A step on pooled features is quicker than fetching them from disk.
+        if len(self._in_memory) * (output.nbytes + _BYTES_PER_ENTRY) < _MOST_BYTES_IN_MEMORY:
+            self._in_memory[path, name] = view
+        return view
 
     def _augment(self, path: str, digest: str, augmentation: Augmentation, seed: int) -> Tensor:
         with _seeded(seed):

@@ -9,6 +9,7 @@ from mmengine import dist
 from torch import nn
 
 from mmda.errors import MmdaError
+from mmda.models.layers.norms import running_statistics
 
 _RANK_AND_SIZE = {
     'pytorch': ('RANK', 'WORLD_SIZE'),
@@ -65,7 +66,5 @@ def average_gradients(model: nn.Module) -> None:
 
 def average_statistics(model: nn.Module) -> None:
     """Average the running statistics of trained batch normalisation over all processes."""
-    for module in model.modules() if dist.is_distributed() else ():
-        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.training:
-            dist.all_reduce(module.running_mean, 'mean')
-            dist.all_reduce(module.running_var, 'mean')
+    for buffer in running_statistics(model).values() if dist.is_distributed() else ():
+        dist.all_reduce(buffer, 'mean')

@@ -9,12 +9,11 @@ from mmda.config import Options, entries
 from mmda.datasets import Task
 from mmda.engine.feeder import Feeder
 from mmda.engine.record import Candidate, Evaluation, Record
-from mmda.engine.scoring import score
+from mmda.engine.scoring import labelled_outputs, score
 from mmda.errors import MmdaError, check_name
 from mmda.evaluation import Evidence, classification_metrics, is_collapsed
 from mmda.models.model_file import Blueprint, ModelFile
 from mmda.registry import VALIDATORS, build
-from mmda.structures import Scores
 
 
 @dataclass
@@ -24,14 +23,14 @@ class Judge:
     Attributes:
         validators: Registered validators by name. Each scores every evaluation.
         by: The one whose highest score is kept, or None to keep the last model.
-        margin: How far the source-only model must lead the best adapted one to be kept instead.
+        floor: The score that the source-only model needs for any adapted one to be trusted.
         probe: Whether a run without a source-only phase fits a linear classifier on the
             pretrained features, as its source-only candidate.
     """
 
     validators: Options = field(default_factory=dict)
     by: str | None = None
-    margin: float = 0.0
+    floor: float | None = None
     probe: bool = True
 
     def __post_init__(self) -> None:
@@ -55,7 +54,7 @@ class Judge:
         target = len(task.sources)
         scores = score(feeder, task.predicted, target)
         histogram = scores.label.bincount(minlength=len(task.classes)).tolist()
-        evidence = _evidence(feeder, task, scores)
+        evidence = Evidence(scores.outputs, *labelled_outputs(feeder, task.source_val) or ())
         entry: Evaluation = dict(
             facts,
             validators={
@@ -96,8 +95,13 @@ class Judge:
             return plain, 'Kept the last model: this run trains on the sources only.'
         if self.by is None:
             return best, 'Kept the last model: the config names no validator.'
+        if plain and self.floor is not None and self._merit(plain) < self.floor:
+            return plain, (
+                f"Kept the source-only model: its '{self.by}' score, {self._merit(plain):.3f}, is "
+                f'below {self.floor}, where adapting is as likely to entrench errors as to mend them.'
+            )
         rival = f'{self._merit(plain):.3f} for source-only' if plain else 'no source-only model'
-        if plain and self._merit(plain) > self._merit(best) + self.margin:
+        if plain and self._merit(plain) > self._merit(best):
             return plain, (
                 f"Kept the source-only model: its '{self.by}' score, {self._merit(plain):.3f}, "
                 f'is above that of the best adapted model, {self._merit(best):.3f}.'
@@ -109,13 +113,3 @@ class Judge:
 
     def _merit(self, candidate: Candidate) -> float:
         return candidate.evaluation['validators'][self.by] if self.by else 0.0
-
-
-def _evidence(feeder: Feeder, task: Task, target: Scores) -> Evidence:
-    held_out = [(number, images) for number, images in enumerate(task.source_val) if len(images)]
-    scored = [(score(feeder, images, number), images) for number, images in held_out]
-    if not scored:
-        return Evidence(target.outputs)
-    source = {name: torch.cat([s.outputs[name] for s, _ in scored]) for name in target.outputs}
-    labels = torch.cat([torch.from_numpy(images.labels)[s.index] for s, images in scored])
-    return Evidence(target.outputs, source, labels)

@@ -15,6 +15,7 @@ from mmda.datasets.sampler import DomainSampler
 from mmda.engine import signals
 from mmda.engine.distributed import average_statistics
 from mmda.engine.phases import Phase
+from mmda.engine.scoring import plain_batches
 from mmda.errors import Interrupted
 from mmda.registry import LOOPS
 from mmda.structures import Batch
@@ -45,11 +46,20 @@ class PhasedLoop(BaseLoop):
         runner.call_hook('before_train')
         for phase in runner.phases[runner.phases.index(runner.phase) :]:
             runner.enter_phase(phase)
+            self._fill_cache(phase)
             runner.call_hook('before_phase')
             self._evaluate_if_due(phase)  # a run may have stopped between a step and this
             self._train(phase)
             runner.call_hook('after_phase')
         runner.call_hook('after_train')
+
+    def _fill_cache(self, phase: Phase) -> None:
+        """Cache the domains that the phase will go through whole, so that its time left is true."""
+        task, feeder = self.runner.task, self.runner.feeder
+        for domain, (images, rows) in enumerate(zip(task.domains, phase.rows(task), strict=True)):
+            if feeder.caches_prefix and (phase.end - self.iter) * rows >= len(images):
+                for _ in plain_batches(feeder, images, domain, 'caching'):
+                    pass
 
     def _train(self, phase: Phase) -> None:
         runner, record = self.runner, self.runner.record

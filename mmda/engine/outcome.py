@@ -76,6 +76,7 @@ def _results(runner: Runner, selected: Candidate, reason: str) -> dict[str, Any]
         unreadable=record.unreadable,
         skipped_files=len(task.skipped),
         provenance=runner.provenance(),
+        predicted_fingerprint=task.predicted.fingerprint(),
         config=runner.options,
         metrics=selected.metrics,
         evaluations=record.evaluations,

@@ -1,9 +1,11 @@
 """The phases of a run, each built and checked before any of them trains."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 import torch
+from mmengine import dist
 from torch import Tensor
 
 from mmda import hardware
@@ -58,11 +60,13 @@ class LoopSettings:
 
     Attributes:
         max_iters: The steps of a phase.
+        min_epochs: Lengthens the phase until its largest domain is gone through this often.
         val_interval: The steps between evaluations. A phase also ends with one.
         updates: Named `Update`s that make one step, in order. Default: one with every loss.
     """
 
     max_iters: int
+    min_epochs: float | None = None
     val_interval: int | None = None
     updates: Options | None = None
 
@@ -88,8 +92,6 @@ class Phase:
         self.optim: OptimSettings = construct(OptimSettings, cfg['optim_wrapper'], 'optim_wrapper')
         self.augment = Augmentation(self.data.augment, 'data.augment')
         self.target_augment = Augmentation(self.data.target_augment, 'data.target_augment')
-        # A model to start from takes the place of training on the sources alone.
-        self.steps = 0 if self.source_only and cfg.get('load_from') else self.loop.max_iters
 
         domains = [images.name for images in task.domains]
         image = asdict(self.data.image_format)
@@ -101,6 +103,12 @@ class Phase:
             raise MmdaError(f"The phase '{name}' has no loss. Add one to model.losses.")
         for hook in self.model.needed_hooks():
             look_up(HOOKS, hook, 'model')
+
+        rows = zip(task.domains, self.rows(task), strict=True)
+        epoch = max(len(images) / count for images, count in rows if count) / dist.get_world_size()
+        self.steps = max(self.loop.max_iters, math.ceil(epoch * (self.loop.min_epochs or 0)))
+        if self.source_only and cfg.get('load_from'):
+            self.steps = 0  # the model to start from takes its place
 
         named = entries(self.loop.updates) or {'all': {}}
         self.updates = [construct(Update, named[key], f'train_cfg.updates.{key}') for key in named]
@@ -150,12 +158,15 @@ def seed_of(cfg: Options) -> int:
 
 
 def carry_weights(weights: dict[str, Tensor], model: DomainAdaptor) -> list[str]:
-    """Load those of `weights` that fit `model`, and name them. A teacher starts afresh."""
+    """Load those of `weights` that fit `model`, and name them; but not what counts within a phase."""
     own = model.state_dict()
     fitting = {
         name: tensor
         for name, tensor in weights.items()
-        if name in own and own[name].shape == tensor.shape and not name.startswith('teacher.')
+        if name in own
+        and own[name].shape == tensor.shape
+        and not name.startswith('teacher.')
+        and not name.endswith('.rounds_done')
     }
     model.load_state_dict(own | fitting)
     return list(fitting)

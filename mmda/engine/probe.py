@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from mmda.datasets import Task
 from mmda.engine.feeder import Feeder
-from mmda.engine.scoring import score
+from mmda.engine.scoring import labelled_outputs
 from mmda.models.heads import LinearHead
 
 _REGULARISATION = 100.0  # scikit-learn's C, for features of about unit length
@@ -16,13 +16,9 @@ _NEVER = -1e4
 
 def fit_probe(feeder: Feeder, task: Task, most: int) -> None:
     """Fit the linear head of the feeder's model to at most `most` source images."""
-    features, labels = [], []
-    for domain, images in enumerate(task.sources):
-        sample = images.sample(max(most // len(task.sources), 1))
-        scores = score(feeder, sample, domain, keep=len(sample))
-        features.append(scores.outputs['features'])
-        labels.append(torch.from_numpy(sample.labels)[scores.index])
-    x, y = torch.cat(features), torch.cat(labels)
+    found = labelled_outputs(feeder, task.sources, most)
+    assert found is not None
+    x, y = found[0]['features'], found[1]
     head = feeder.model.head
     assert isinstance(head, LinearHead)
     weight, bias = head.fc.weight.detach().zero_(), head.fc.bias.detach().fill_(_NEVER)

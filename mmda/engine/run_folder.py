@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+from mmengine import dist
 
 from mmda.config import Options
+from mmda.datasets import Task
 from mmda.engine.checkpoints import checkpoints_in
 from mmda.errors import MmdaError, listing
 
@@ -94,11 +96,15 @@ def check_same_config(before: Options, cfg: Options) -> None:
         )
 
 
-def check_same_data(checkpoint: Options, fingerprint: dict[str, str], world_size: int) -> None:
-    """Refuse to resume with other images, or with them shared between other processes."""
-    if checkpoint['world_size'] != world_size:
-        raise MmdaError(f'Resume with {checkpoint["world_size"]} processes, as the run began.')
-    if list(checkpoint['fingerprint'].values()) != list(fingerprint.values()):
+def check_same_processes(provenance: Options) -> None:
+    """Refuse to resume with another number of processes, which would change the batches."""
+    if provenance['processes'] != dist.get_world_size():
+        raise MmdaError(f'Resume with {provenance["processes"]} processes, as the run began.')
+
+
+def check_same_data(provenance: Options, task: Task) -> None:
+    """Refuse to resume with other images or labels."""
+    if list(provenance['data'].values()) != list(task.fingerprint.values()):
         raise MmdaError(
             'Cannot resume, as the data has changed: the domains, images or labels differ from '
             'those that the run began with. Restore them, or start again in another folder.'

@@ -64,7 +64,6 @@ class Runner(BaseRunner):
         checkpoint: dict[str, Any] | None = None,
     ) -> None:
         self.options, self.task, self.phases, self.folder = cfg, task, phases, folder
-        self.fingerprint = task.fingerprint()
         self.judge: Judge = construct(Judge, cfg.get('selection') or {}, 'selection')
         self.judge.check(task)
         self.cache: TensorCache = construct(TensorCache, cfg.get('cache') or {}, 'cache')
@@ -151,8 +150,7 @@ class Runner(BaseRunner):
         self._read_clock()
         contents = dict(
             cfg=self.options,
-            fingerprint=self.fingerprint,
-            world_size=self.world_size,
+            provenance=self.provenance(),
             phase=self.phase.name,
             blueprint=asdict(self.phase.blueprint),
             state_dict=state,
@@ -180,7 +178,7 @@ class Runner(BaseRunner):
             processes=self.world_size,
             precision=str(self.phase.model.compute_dtype).removeprefix('torch.'),
             compiled=self.record.compiled,
-            data=self.fingerprint,
+            data=self.task.fingerprint,
         )
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:

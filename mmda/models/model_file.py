@@ -13,7 +13,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from mmda.config import Options, entries
-from mmda.errors import MmdaError
+from mmda.errors import MmdaError, check_name
 from mmda.files import replacing
 from mmda.models.adaptor import DomainAdaptor
 from mmda.models.backbones.weights import load_strictly
@@ -39,6 +39,13 @@ class Blueprint:
     image: Options
     classes: list[str]
     domains: list[str]
+
+    def domain_number(self, name: str | None) -> int:
+        """Return the number of a domain; None, or 'target', means the target."""
+        if name in (None, 'target') and name not in self.domains:
+            return len(self.domains) - 1
+        check_name('domain', str(name), self.domains)
+        return self.domains.index(str(name))
 
     def build(self, num_target_images: int = 0) -> DomainAdaptor:
         """Return the model, with fresh weights."""

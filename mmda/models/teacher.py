@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from mmda.errors import check_name
+from mmda.models.layers.norms import running_statistics
 from mmda.structures import Batch, Outputs
 
 
@@ -31,9 +31,7 @@ class Teacher(nn.Module):
         check_name('model.teacher.sees', sees, ('source', 'target'))
         self.rate, self.sees = rate, sees
         changing = [name for name, weight in student.named_parameters() if weight.requires_grad]
-        for name, module in student.named_modules():
-            if isinstance(module, _BatchNorm) and module.training:
-                changing += [f'{name}.running_mean', f'{name}.running_var']
+        changing += running_statistics(student)
         self.names = [] if rate == 1 else changing
         state = student.state_dict()
         for number, name in enumerate(self.names):

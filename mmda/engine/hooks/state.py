@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from mmengine import dist
 from mmengine.hooks import Hook
 from torch import Tensor
 
-from mmda.engine.scoring import scan, score
+from mmda.datasets.loading import PlainBatches
+from mmda.engine.scoring import labelled_outputs, scan, score
 from mmda.engine.updates import Pass
 from mmda.errors import check_name
-from mmda.models.layers import ClassMeans, MovingAverage, TargetLabels
+from mmda.models.layers import ClassMeans, DomainBatchNorm, MovingAverage, Refitted
 from mmda.models.layers.functional import group_sums
 from mmda.registry import HOOKS
 from mmda.structures import UNLABELLED, Batch, Outputs
@@ -65,17 +67,53 @@ class ClassMemoryHook(Hook):
 
 
 @HOOKS.register_module()
-class PseudoLabelHook(Hook):
-    """At even intervals, scores the whole target and lets each `TargetLabels` label it anew."""
+class DomainStatisticsHook(Hook):
+    """Measures each domain's statistics in every new `DomainBatchNorm`, before other state is filled."""
+
+    priority = 'HIGH'
+
+    def __init__(self, batches: int = 16, batch_size: int = 64) -> None:
+        self.batches, self.batch_size = batches, batch_size
+
+    def before_phase(self, runner: Any) -> None:
+        norms = [norm for norm in _modules(runner, DomainBatchNorm) if not norm.measured]
+        if not norms:
+            return
+        runner.model.eval()
+        for domain, images in enumerate(runner.task.domains):
+            # Listed order would put one class in each batch. Every process measures the same rows.
+            rows = np.random.default_rng(0).permutation(len(images))[
+                : self.batches * self.batch_size
+            ]
+            chunks = [
+                c.tolist() for c in np.array_split(rows, max(len(rows) // self.batch_size, 1))
+            ]
+            source = PlainBatches(images, domain, runner.feeder.viewer)
+            for count, batch in enumerate(runner.feeder.batches(source, chunks), 1):
+                for norm in norms:
+                    norm.train(len(batch.index) > 1).momentum = 1 / count
+                with torch.no_grad():
+                    runner.model(batch)
+        for norm in norms:
+            norm.momentum = norm.MOMENTUM
+            norm.measured.fill_(True)
+        runner.model.train()
+
+
+@HOOKS.register_module()
+class RefitHook(Hook):
+    """At even intervals, scores whole domains for every `Refitted` in the model, in order."""
 
     def before_train_iter(self, runner: Any, data_batch: Batch, **_: Any) -> None:
-        for labels in _modules(runner, TargetLabels):
-            if labels.rounds_done <= data_batch.progress * labels.rounds:
-                target = runner.task.target
-                scores = score(runner.feeder, target, len(runner.task.sources), keep=len(target))
-                assigned = dist.all_gather_object(labels.assign(scores))[0]
-                labels.distributions[scores.index] = assigned.to(labels.distributions)
-                labels.rounds_done += 1
+        task, feeder = runner.task, runner.feeder
+        for state in _modules(runner, Refitted):
+            if state.rounds_done <= data_batch.progress * state.rounds:
+                target = score(feeder, task.target, len(task.sources), keep=len(task.target))
+                source = labelled_outputs(feeder, task.sources) if state.needs_source else None
+                state.refit(target, source)
+                state.rounds_done += 1
+                for buffer in state.buffers():
+                    dist.broadcast(buffer)
 
 
 def _modules(runner: Any, kind: type[State]) -> list[State]:

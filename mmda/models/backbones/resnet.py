@@ -181,29 +181,34 @@ class GatedResNet(Backbone):
     def load_pretrained(self) -> None:
         if self.pretrained is None:
             return
-        own, state = self.state_dict(), {}
-        for key, value in read_weights(self.pretrained).items():
-            if not key.startswith(('fc.', 'last_linear.')):
-                state |= self._rename(key.removeprefix('layer0.'), value, own)
+        state = self.state_dict()
+        pretrained = dict(
+            self._placed(key.removeprefix('layer0.'), value, state)
+            for key, value in read_weights(self.pretrained).items()
+            if not key.startswith(('fc.', 'last_linear.'))
+        )
+        for name, module in self.named_modules():
+            if isinstance(module, DomainBatchNorm):  # it measures its own statistics
+                for kind in ('running_mean', 'running_var', 'num_batches_tracked'):
+                    pretrained.pop(f'{name}.{kind}', None)
+                pretrained = module.state_dict(prefix=f'{name}.') | pretrained
         fresh = ('gates.',) if self.variant == 'resnet' else ()
-        load_strictly(self, state, self.pretrained, may_lack=('pixel_', *fresh))
+        load_strictly(self, pretrained, self.pretrained, may_lack=('pixel_', *fresh))
 
-    def _rename(self, key: str, value: Tensor, own: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Place one pretrained tensor; what each domain has of its own starts as a copy."""
-        if se := re.fullmatch(r'(layer\d\.\d+)\.se(?:_module)?\.fc([12])\.(\w+)', key):
-            block, layer, kind = se.groups()
-            key = f'gates.{block}.' + (f'reduce_{kind}' if layer == '1' else f'expand.{kind}')
-            if self.variant == 'resnet' or key not in own:
-                raise MmdaError(
-                    f"{self.pretrained} holds SE-ResNet weights. Set the backbone's variant to "
-                    "'seresnet' or 'legacy_seresnet', and gate every stage."
-                )
-            value = value.flatten(1) if kind == 'weight' else value
-            return {key: value.expand(len(own[key]), *value.shape) if layer == '1' else value}
-        module, _, kind = key.rpartition('.')
-        copies = re.compile(rf'{re.escape(module)}\.norms\.\d+\.{kind}')
-        per_domain = [] if key in own else list(filter(copies.fullmatch, own))
-        return dict.fromkeys(per_domain or [key], value)
+    def _placed(self, key: str, value: Tensor, state: dict[str, Tensor]) -> tuple[str, Tensor]:
+        """Move an SE block's tensor to its gate, where every domain starts from the same layer."""
+        se = re.fullmatch(r'(layer\d\.\d+)\.se(?:_module)?\.fc([12])\.(\w+)', key)
+        if not se:
+            return key, value
+        block, layer, kind = se.groups()
+        key = f'gates.{block}.' + (f'reduce_{kind}' if layer == '1' else f'expand.{kind}')
+        if self.variant == 'resnet' or key not in state:
+            raise MmdaError(
+                f"{self.pretrained} holds SE-ResNet weights. Set the backbone's variant to "
+                "'seresnet' or 'legacy_seresnet', and gate every stage."
+            )
+        value = value.flatten(1) if kind == 'weight' else value
+        return key, value.expand(len(state[key]), *value.shape) if layer == '1' else value
 
 
 def _branch_layers(block: Any) -> list[tuple[nn.Conv2d, nn.Module]]:

@@ -1,5 +1,6 @@
 """Heads: features to logits."""
 
+from mmda.models.heads.ensemble import EnsembleHead
 from mmda.models.heads.linear import BottleneckHead, LinearHead
 
-__all__ = ['BottleneckHead', 'LinearHead']
+__all__ = ['BottleneckHead', 'EnsembleHead', 'LinearHead']

@@ -40,6 +40,7 @@ class BottleneckHead(LinearHead):
         hidden: The width between the layers.
         relu: Whether a ReLU follows the normalisation.
         temperature: As in `LinearHead`.
+        dropout: The share of its input channels dropped in training.
     """
 
     def __init__(
@@ -49,11 +50,13 @@ class BottleneckHead(LinearHead):
         hidden: int = 256,
         relu: bool = True,
         temperature: float | None = None,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__(hidden, num_classes, temperature)
+        self.dropout = nn.Dropout(dropout)
         self.bottleneck = Bottleneck(in_channels, hidden, relu)
         self.publishes = {'logits': num_classes, 'embedding': hidden}
 
     def forward(self, batch: Batch, features: Tensor) -> Outputs:
-        embedding = self.bottleneck(batch, features)['features']
+        embedding = self.bottleneck(batch, self.dropout(features))['features']
         return {**super().forward(batch, embedding), 'embedding': embedding}

@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 
 def folded(conv: nn.Conv2d, norm: nn.Module) -> tuple[Tensor, Tensor] | None:
@@ -30,22 +31,65 @@ def conv_norm(conv: nn.Conv2d, norm: nn.Module, x: Tensor, domain: Tensor | None
     return norm(conv(x), domain) if isinstance(norm, DomainBatchNorm) else norm(conv(x))
 
 
-class DomainBatchNorm(nn.Module):
-    """Batch normalisation with statistics and affine parameters for each domain (DSBN)."""
+def running_statistics(model: nn.Module) -> dict[str, Tensor]:
+    """Return the buffers that the normalisation layers of `model` update in training, by name."""
+    return {
+        f'{layer}.{name}': buffer
+        for layer, module in model.named_modules()
+        if isinstance(module, _BatchNorm | DomainBatchNorm) and module.training
+        for name, buffer in module.named_buffers()
+        if buffer.is_floating_point()
+    }
 
-    def __init__(self, channels: int, num_domains: int) -> None:
+
+class DomainBatchNorm(nn.Module):
+    """Batch normalisation with statistics for each domain, measured before it first trains.
+
+    `weight` and `bias` are named as in plain batch normalisation, so they load from it.
+
+    Args:
+        channels: The width.
+        num_domains: The sources and the target.
+        affine: Whether each domain learns its own offset to `weight` and `bias` (DSBN).
+            Otherwise both stay as they are.
+    """
+
+    hook = 'DomainStatisticsHook'
+    EPSILON, MOMENTUM = 1e-5, 0.1
+    means: Tensor
+    variances: Tensor
+    measured: Tensor
+
+    def __init__(self, channels: int, num_domains: int, affine: bool = True) -> None:
         super().__init__()
-        self.norms = nn.ModuleList(nn.BatchNorm2d(channels) for _ in range(num_domains))
+        self.momentum = self.MOMENTUM
+        self.weight, self.bias = (
+            nn.Parameter(torch.ones(channels)),
+            nn.Parameter(torch.zeros(channels)),
+        )
+        self.offsets = nn.Parameter(torch.zeros(2, num_domains, channels))
+        self.requires_grad_(affine)
+        self.register_buffer('means', torch.zeros(num_domains, channels))
+        self.register_buffer('variances', torch.ones(num_domains, channels))
+        self.register_buffer('measured', torch.tensor(False))
 
     def forward(self, x: Tensor, domain: Tensor) -> Tensor:
-        """Normalise each row of `x` (B, C, H, W) as its domain does."""
+        """Normalise each row of `x` (B, C, ...) as its domain does."""
+        weights, biases = self.weight + self.offsets[0], self.bias + self.offsets[1]
         if self.training:
             present, rows = domain.unique_consecutive(return_counts=True)
-            groups = zip(present.tolist(), x.split(rows.tolist()), strict=True)
-            return torch.cat([self.norms[number](group) for number, group in groups])
-        weight, bias, mean, variance = (
-            torch.stack([getattr(norm, name) for norm in self.norms])[domain, :, None, None]
-            for name in ('weight', 'bias', 'running_mean', 'running_var')
+            statistics = (self.means, self.variances, weights, biases)
+            return torch.cat(
+                [
+                    F.batch_norm(
+                        group, *(s[d] for s in statistics), True, self.momentum, self.EPSILON
+                    )  # type: ignore[call-arg]
+                    for d, group in zip(present.tolist(), x.split(rows.tolist()), strict=True)
+                ]
+            )
+        scales = weights * (self.variances + self.EPSILON).rsqrt()
+        shift, scale = (
+            values.index_select(0, domain).view(-1, x.shape[1], *[1] * (x.ndim - 2)).to(x.dtype)
+            for values in (biases - self.means * scales, scales)
         )
-        scale = weight * (variance + self.norms[0].eps).rsqrt()
-        return torch.addcmul((bias - mean * scale).to(x.dtype), x, scale.to(x.dtype))
+        return torch.addcmul(shift, x, scale)

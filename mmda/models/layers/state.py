@@ -6,7 +6,7 @@ Each class names its hook, which the runner then adds. The state is in buffers, 
 import torch
 from torch import Tensor, nn
 
-from mmda.structures import Scores
+from mmda.structures import Outputs, Scores
 
 
 class MovingAverage(nn.Module):
@@ -74,27 +74,50 @@ class ClassMeans(nn.Module):
         self.known |= present[:, 0]
 
 
-class TargetLabels(nn.Module):
-    """A distribution over the classes for every target image, worked out from the whole target.
+class Refitted(nn.Module):
+    """State that is worked out anew from whole domains, several times in a phase.
 
-    A subclass implements `assign`.
+    A subclass implements `refit`.
 
     Args:
-        num_target_images: The size of the target's training set.
-        num_classes: The number of classes.
-        rounds: How many times in a phase to label the target, the first before any step.
+        rounds: How many times, the first before any step.
     """
 
-    hook = 'PseudoLabelHook'
-    distributions: Tensor
+    hook = 'RefitHook'
+    needs_source = False
     rounds_done: Tensor
 
-    def __init__(self, num_target_images: int, num_classes: int, rounds: int) -> None:
+    def __init__(self, rounds: int) -> None:
         super().__init__()
         self.rounds = rounds
-        self.register_buffer('distributions', torch.zeros(num_target_images, num_classes))
         self.register_buffer('rounds_done', torch.tensor(0))
 
-    def assign(self, target: Scores) -> Tensor:
-        """Return a distribution (N, K) for each image scored; a row of zeros abstains."""
+    def refit(self, target: Scores, source: tuple[Outputs, Tensor] | None) -> None:
+        """Update the buffers.
+
+        Args:
+            target: The model's scores of the whole target.
+            source: With `needs_source`, its outputs on a sample of the sources, and their labels.
+        """
+        raise NotImplementedError
+
+
+class TargetLabels(Refitted):
+    """A pseudo label and a weight for every target image. A subclass implements `assign`."""
+
+    labels: Tensor
+    weights: Tensor
+
+    def __init__(self, num_target_images: int, rounds: int) -> None:
+        super().__init__(rounds)
+        self.register_buffer('labels', torch.zeros(num_target_images, dtype=torch.long))
+        self.register_buffer('weights', torch.zeros(num_target_images))
+
+    def refit(self, target: Scores, source: tuple[Outputs, Tensor] | None) -> None:
+        weights, labels = self.assign(target.outputs['features'], target.outputs['logits']).max(1)
+        self.labels[target.index] = labels.to(self.labels)
+        self.weights[target.index] = weights.to(self.weights)
+
+    def assign(self, features: Tensor, logits: Tensor) -> Tensor:
+        """Return a distribution (N, K) for each image; its largest share is the label's weight."""
         raise NotImplementedError

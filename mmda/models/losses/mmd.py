@@ -74,3 +74,23 @@ class RandomSubsetMMD(_KernelLoss):
         kernel = self.kernel(torch.cat([plain[rows], corrected[rows]]))
         count = classes.shape[1]
         return squared_mmd(kernel, F.pad(classes, (0, count)), F.pad(subsets, (count, 0))).mean()
+
+
+@MODELS.register_module()
+class JointMMD(Loss):
+    r"""MMD between the domains' joint distributions of features and predictions (JAN).
+
+    The kernel is $k_f(f_i, f_j)\,k_p(p_i, p_j)$: five Gaussians on features, one on the softmax.
+    """
+
+    reads = ('features', 'logits')
+    needs = ('source', 'target')
+
+    def __init__(self, bandwidth: float = 1.68) -> None:
+        super().__init__()
+        self.bandwidth = bandwidth
+
+    def forward(self, batch: Batch, features: Tensor, logits: Tensor) -> Tensor:
+        kernel = gaussian_kernel(features) * gaussian_kernel(logits.softmax(1), self.bandwidth, 1)
+        is_target = batch.label == UNLABELLED
+        return squared_mmd(kernel, ~is_target, is_target)

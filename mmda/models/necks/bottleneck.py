@@ -1,27 +1,67 @@
-"""A narrow layer between backbone and classifier."""
+"""Plain layers between backbone and classifier."""
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmda.models.layers import DomainBatchNorm
 from mmda.models.parts import Part
 from mmda.registry import MODELS
 from mmda.structures import Batch, Outputs
 
 
 @MODELS.register_module()
-class Bottleneck(Part):
-    """A linear layer to `width` channels, batch normalisation, then optionally ReLU and dropout."""
+class Standardisation(Part):
+    """Batch normalisation of the features, then dropout.
+
+    Args:
+        per_domain: Whether each domain has its own statistics.
+        affine: Whether a scale and a shift are learnt.
+        dropout: The share of channels dropped in training.
+    """
 
     def __init__(
-        self, in_channels: int, width: int = 256, relu: bool = True, dropout: float = 0.0
+        self,
+        in_channels: int,
+        num_domains: int = 1,
+        per_domain: bool = False,
+        affine: bool = False,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(in_channels, width),
-            nn.BatchNorm1d(width),
-            nn.ReLU() if relu else nn.Identity(),
-            nn.Dropout(dropout),
-        )
-        self.publishes = {'features': width}
+        self.per_domain, self.dropout = per_domain, dropout
+        self.norm: nn.Module = nn.BatchNorm1d(in_channels, affine=affine)
+        if per_domain:
+            self.norm = DomainBatchNorm(in_channels, num_domains, affine)
+        self.publishes = {'features': in_channels}
 
     def forward(self, batch: Batch, features: Tensor) -> Outputs:
-        return {'features': self.layers(features)}
+        x = self.norm(features, batch.domain) if self.per_domain else self.norm(features)
+        return {'features': F.dropout(x, self.dropout, self.training)}
+
+
+@MODELS.register_module()
+class Bottleneck(Standardisation):
+    """A linear layer to fewer channels, a `Standardisation` with affine parameters, then ReLU.
+
+    Args:
+        width: The width of the new `features`.
+        relu: Whether to end with the ReLU.
+        per_domain: Whether each domain has its own normalisation (DSBN).
+        dropout: The share of channels dropped in training.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        width: int = 256,
+        relu: bool = True,
+        per_domain: bool = False,
+        dropout: float = 0.0,
+        num_domains: int = 1,
+    ) -> None:
+        super().__init__(width, num_domains, per_domain, affine=True, dropout=dropout)
+        self.fc, self.relu = nn.Linear(in_channels, width), relu
+
+    def forward(self, batch: Batch, features: Tensor) -> Outputs:
+        x = super().forward(batch, self.fc(features))['features']
+        return {'features': x.relu() if self.relu else x}

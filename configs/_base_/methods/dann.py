@@ -1,0 +1,1 @@
+model = dict(losses=dict(adversarial=dict(type='DomainAdversarial')))

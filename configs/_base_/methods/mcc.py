@@ -1,0 +1,1 @@
+model = dict(losses=dict(confusion=dict(type='MinimumClassConfusion', temperature=2.5)))

@@ -1,0 +1,11 @@
+model = dict(
+    head=dict(type='EnsembleHead', members=2),
+    losses=dict(ce=dict(type='MemberCrossEntropy'), discrepancy=dict(type='MemberDiscrepancy')),
+)
+train_cfg = dict(
+    updates=dict(
+        fit=dict(losses=dict(ce=1)),
+        disagree=dict(losses=dict(ce=1, discrepancy=-1), parts=['head']),
+        agree=dict(losses=dict(discrepancy=1), parts=['backbone', 'necks'], repeat=4),
+    )
+)

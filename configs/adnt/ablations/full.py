@@ -1,0 +1,3 @@
+"""Table 5: CADM, the centre loss and AR-CE."""
+
+_base_ = ['../office_home.py']

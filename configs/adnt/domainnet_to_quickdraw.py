@@ -1,0 +1,2 @@
+_base_ = ['./domainnet.py']
+task = dict(target='quickdraw')

@@ -1,0 +1,2 @@
+_base_ = ['./office31.py']
+task = dict(target='webcam')

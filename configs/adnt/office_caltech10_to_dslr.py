@@ -1,0 +1,2 @@
+_base_ = ['./office_caltech10.py']
+task = dict(target='dslr')

@@ -1,0 +1,2 @@
+_base_ = ['./office_home.py']
+task = dict(target='art')

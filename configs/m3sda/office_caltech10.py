@@ -1,0 +1,11 @@
+"""M3SDA on Office-Caltech-10."""
+
+_base_ = [
+    '../_base_/datasets/office_caltech10.py',
+    '../_base_/models/bottleneck.py',
+    '../_base_/methods/m3sda.py',
+    '../_base_/schedules/sgd.py',
+    '../_base_/default_runtime.py',
+]
+task = dict(target='caltech')
+faster_recipe = 'configs/m3sda/office31_fast.py'

@@ -1,0 +1,11 @@
+"""MCD on digits."""
+
+_base_ = [
+    '../_base_/datasets/digits.py',
+    '../_base_/models/bottleneck.py',
+    '../_base_/methods/mcd.py',
+    '../_base_/schedules/sgd.py',
+    '../_base_/default_runtime.py',
+]
+task = dict(sources=['mnist'], target='mnist_m')
+faster_recipe = 'configs/mcd/office31_fast.py'

@@ -1,0 +1,11 @@
+"""Self-ensembling on digits."""
+
+_base_ = [
+    '../_base_/datasets/digits.py',
+    '../_base_/models/bottleneck.py',
+    '../_base_/methods/self_ensembling.py',
+    '../_base_/schedules/sgd.py',
+    '../_base_/default_runtime.py',
+]
+task = dict(sources=['mnist'], target='mnist_m')
+faster_recipe = 'configs/self_ensembling/office31_fast.py'

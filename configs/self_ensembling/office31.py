@@ -1,0 +1,11 @@
+"""Self-ensembling on Office-31."""
+
+_base_ = [
+    '../_base_/datasets/office31.py',
+    '../_base_/models/bottleneck.py',
+    '../_base_/methods/self_ensembling.py',
+    '../_base_/schedules/sgd.py',
+    '../_base_/default_runtime.py',
+]
+task = dict(sources=['amazon'], target='webcam')
+faster_recipe = 'configs/self_ensembling/office31_fast.py'

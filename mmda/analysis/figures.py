@@ -1,0 +1,249 @@
+"""The figures of a run. Each returns a Matplotlib figure, or None if the run has nothing for it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
+
+from mmda.analysis.run import Run
+from mmda.analysis.style import COLOURS, MARKERS, panels, styled
+from mmda.analysis.tables import Row
+
+MOST_NAMED_CLASSES = 40
+_GATE_CHANNELS = 64
+
+
+@styled
+def activation_maps(run: Run) -> Figure | None:
+    """Where each model looks for the class it predicts (DCAN Fig. 1)."""
+    if run.mapped_pixels is None or any(s.activation_maps is None for s in run.snapshots.values()):
+        return None
+    figure, axes = panels(len(run.snapshots), len(run.mapped), 2.0, 2.2)
+    for row, (title, snapshot) in zip(axes, run.snapshots.items(), strict=True):
+        assert snapshot.activation_maps is not None
+        row[0].set_ylabel(title)
+        for ax, image, pixels, heat in zip(
+            row, run.mapped, run.mapped_pixels, snapshot.activation_maps, strict=True
+        ):
+            ax.imshow(pixels, extent=(0, 1, 0, 1))
+            ax.imshow(heat, 'inferno', alpha=0.55, extent=(0, 1, 0, 1), interpolation='bicubic')
+            ax.set(title=_short(run.classes[snapshot.label[image]]), xticks=[], yticks=[])
+    return figure
+
+
+@styled
+def embedding(run: Run) -> Figure | None:
+    """t-SNE of a sample's features, by domain and by class (DCAN Fig. 3; ADNT Figs. 3 and 6)."""
+    if run.after.source_features is None:
+        return None
+    figure, axes = panels(2, len(run.snapshots), 4.2, 3.8)
+    for (by_domain, by_class), (title, snapshot) in zip(axes.T, run.snapshots.items(), strict=True):
+        assert snapshot.source_features is not None and snapshot.source_classes is not None
+        features = normalize(np.concatenate([snapshot.source_features, snapshot.target_features]))
+        perplexity = min(20.0, (len(features) - 1) / 3)
+        points = TSNE(
+            perplexity=perplexity, max_iter=400, init='random', random_state=0
+        ).fit_transform(features)
+        source, target = np.split(points, [len(snapshot.source_features)])
+        by_domain.scatter(*source.T, 12, COLOURS[0], 'o', label='source')
+        by_domain.scatter(*target.T, 12, COLOURS[1], '^', label='target')
+        classes = np.concatenate([snapshot.source_classes, snapshot.target_classes])
+        for number, marker in enumerate(MARKERS):
+            own = classes // len(COLOURS) % len(MARKERS) == number
+            by_class.scatter(
+                *points[own].T, 12, np.take(COLOURS, classes[own], mode='wrap'), marker
+            )
+        for ax, view in (
+            (by_domain, 'by domain'),
+            (by_class, 'by class (predicted on the target)'),
+        ):
+            ax.set_title(f'{title}, {view}', fontsize=10)
+            ax.set_axis_off()
+    figure.legend(
+        *axes[0, 0].get_legend_handles_labels(), loc='outside upper center', ncols=2, markerscale=2
+    )
+    return figure
+
+
+@styled
+def gate_heat_map(run: Run) -> Figure | None:
+    """How far the source's and the target's gates differ, by block and channel (DCAN Fig. 4)."""
+    if not run.gate_differences:
+        return None
+    blocks = run.gate_differences
+    heat = [
+        values[np.linspace(0, len(values) - 1, _GATE_CHANNELS).astype(int)]
+        for values in blocks.values()
+    ]
+    figure, ((ax,),) = panels(1, 1, 8, 1.6 + 0.22 * len(heat))
+    figure.colorbar(ax.imshow(heat, 'viridis', aspect='auto', vmin=0), label='mean difference')
+    ax.set_yticks(
+        range(len(heat)), [name.replace('layer', 'stage ') for name in blocks], fontsize=9
+    )
+    ax.set(xlabel=f'{_GATE_CHANNELS} evenly spaced channels', xticks=[])
+    return figure
+
+
+def gate_difference_by_stage(run: Run) -> dict[str, float]:
+    """Return the mean difference between the source's and the target's gates in each stage."""
+    stages = defaultdict(list)
+    for block, values in run.gate_differences.items():
+        stages[block.partition('.')[0].replace('layer', 'stage ')].append(values.mean())
+    return {stage: float(np.mean(values)) for stage, values in stages.items()}
+
+
+@styled
+def gate_comparison(runs: Sequence[Run]) -> Figure | None:
+    """The mean gate difference in each stage, for one run or several (DCAN Fig. 4)."""
+    gated = {run.name: gate_difference_by_stage(run) for run in runs if run.gate_differences}
+    if not gated:
+        return None
+    stages = sorted(set().union(*gated.values()))
+    figure, ((ax,),) = panels(1, 1, 6)
+    means = {name: [found.get(stage, 0) for stage in stages] for name, found in gated.items()}
+    width = 0.8 / len(means)
+    for number, (name, values) in enumerate(means.items()):
+        ax.bar(np.arange(len(stages)) + (number + 0.5) * width - 0.4, values, width, label=name)
+    ax.set_xticks(range(len(stages)), stages)
+    ax.set(ylabel='mean gate difference', xlim=(-1, len(stages)))
+    figure.legend(loc='outside upper center', ncols=2)
+    return figure
+
+
+@styled
+def training_curves(run: Run) -> Figure | None:
+    """The losses and the learning rate."""
+    series = _series((point['step'], point['values']) for point in run.results['curves'])
+    if not series:
+        return None
+    rate = {'lr': series.pop('lr')}
+    series.pop('attention_spread', None)
+    return _curves({'Weighted losses': series, 'Learning rate': rate})
+
+
+@styled
+def validator_curves(run: Run) -> Figure | None:
+    """The validators' scores and, with labels, the accuracy at each evaluation."""
+    entries = [entry for entry in run.results['evaluations'] if entry['phase'] != 'linear probe']
+    accuracy = _series((e['step'], {'accuracy': e['accuracy']}) for e in entries)
+    return _curves(
+        {
+            'Validators': _series((e['step'], e['validators']) for e in entries),
+            'Target accuracy (%)': accuracy,
+        }
+    )
+
+
+@styled
+def pseudo_label_curves(run: Run) -> Figure | None:
+    """Pseudo-label accuracy and the contrary attention map's spread (ADNT Figs. 4 and 5)."""
+    entries, curves = run.results['evaluations'], run.results['curves']
+    accuracy = _series((e['step'], {'': e.get('pseudo_label_accuracy')}) for e in entries)
+    spread = _series((p['step'], {'': p['values'].get('attention_spread')}) for p in curves)
+    return _curves(
+        {'Pseudo-label accuracy (%)': accuracy, 'Spread of the attention map (sd / mean)': spread}
+    )
+
+
+@styled
+def confusion_matrix(run: Run) -> Figure | None:
+    """The share of each true class that went to each predicted one."""
+    if not run.results['metrics']:
+        return None
+    counts = np.array(run.results['metrics']['confusion_matrix'])
+    figure, ((ax,),) = panels(1, 1, 8, 7)
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    figure.colorbar(
+        ax.imshow(shares, 'Blues', vmin=0, vmax=1), shrink=0.6, label='share of the true class'
+    )
+    if len(counts) <= MOST_NAMED_CLASSES:
+        names = [*map(_short, run.classes)]
+        ax.set_xticks(range(len(names)), names, rotation=90, fontsize=8)
+        ax.set_yticks(range(len(names)), names, fontsize=8)
+    ax.set(xlabel='predicted class', ylabel='true class')
+    return figure
+
+
+@styled
+def class_accuracy(run: Run) -> Figure | None:
+    """The accuracy of each class, the worst first; of many classes, the 40 worst."""
+    if not run.results['metrics']:
+        return None
+    known = {
+        name: v for name, v in run.results['metrics']['class_accuracy'].items() if v is not None
+    }
+    return _bars(dict(sorted(known.items(), key=lambda item: item[1])), 'accuracy (%)')
+
+
+@styled
+def class_histogram(run: Run) -> Figure | None:
+    """How many target images each class was given; of many classes, the 40 largest."""
+    counts = np.bincount(run.after.label, minlength=len(run.classes))
+    return _bars(
+        {run.classes[k]: counts[k] for k in np.argsort(-counts)}, 'target images predicted'
+    )
+
+
+@styled
+def sensitivity(rows: Sequence[Row]) -> Figure | None:
+    """The last accuracy against each key of a benchmark's grid (ADNT Fig. 7)."""
+    keys = list(rows[0].setting) if rows else []
+    if not keys:
+        return None
+    figure, axes = panels(len(keys), 1, 7)
+    for (ax,), key in zip(axes, keys, strict=True):
+        lines: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for row in (row for row in rows if row.figures['last']):
+            lines[f'{row.config} {row.task}'][str(row.setting[key])] += row.figures['last']
+        for name, line in lines.items():
+            means, spreads = ([f(v) for v in line.values()] for f in (np.mean, np.std))
+            ax.errorbar(list(line), means, spreads, marker='o', capsize=3, label=name)
+        ax.set(xlabel=key, ylabel='accuracy (%)')
+        ax.legend(fontsize=8)
+    return figure
+
+
+Series = dict[str, list[tuple[int, float]]]
+
+
+def _series(points: Iterable[tuple[int, dict[str, Any]]]) -> Series:
+    series = defaultdict(list)
+    for step, values in points:
+        for name in (name for name, value in values.items() if value is not None):
+            series[name].append((step, values[name]))
+    return dict(series)
+
+
+def _curves(groups: dict[str, Series]) -> Figure | None:
+    groups = {title: series for title, series in groups.items() if series}
+    if not groups:
+        return None
+    figure, axes = panels(len(groups), 1, 7.5, 2.6)
+    for (ax,), (title, series) in zip(axes, groups.items(), strict=True):
+        for name, points in series.items():
+            ax.plot(
+                *zip(*points, strict=True), marker='o' if len(points) < 20 else None, label=name
+            )
+        ax.set(title=title, xlabel='step')
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if len(series) > 1:
+            ax.legend(loc='center left', bbox_to_anchor=(1, 0.5), fontsize=9)
+    return figure
+
+
+def _bars(values: dict[str, Any], label: str) -> Figure:
+    names = list(values)[:MOST_NAMED_CLASSES]
+    figure, ((ax,),) = panels(1, 1, 7, 1 + 0.2 * len(names))
+    ax.barh(range(len(names)), [values[name] for name in names])
+    ax.set_yticks(range(len(names)), [*map(_short, names)], fontsize=9)
+    ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
+    return figure
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 28 else f'{name[:27]}…'

@@ -1,0 +1,62 @@
+"""The look that all figures share."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib
+from cycler import cycler
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ('#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#000000')
+MARKERS = 'os^vDP*X'
+_SETTINGS: Any = {
+    'text.parse_math': False,  # a class may be called $x_1$
+    'axes.prop_cycle': cycler(linestyle=['-', '--', ':']) * cycler(color=COLOURS),
+    'axes.spines.top': False,
+    'axes.spines.right': False,
+    'figure.constrained_layout.use': True,
+    'font.size': 11,
+    'legend.frameon': False,
+    'pdf.fonttype': 42,
+}
+
+P = ParamSpec('P')
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Glyph .* missing')
+        yield
+
+
+def styled(draw: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
+    """Make a function that draws a figure do so in mmda's style."""
+
+    @functools.wraps(draw)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Figure | None:
+        with _style():
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+def panels(rows: int, columns: int, width: float = 4.0, height: float = 3.2) -> tuple[Figure, Any]:
+    """Return a figure and its axes as a two-dimensional array; sizes are of one panel, in inches."""
+    figure = Figure((width * columns, height * rows))
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def save(figure: Figure, stem: Path) -> Path:
+    """Save as PNG and PDF, and return the PNG's path."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    with _style():
+        figure.savefig(stem.with_suffix('.png'), dpi=110)
+        figure.set_layout_engine('none')  # the layout just found serves the PDF too
+        figure.savefig(stem.with_suffix('.pdf'))
+    return stem.with_suffix('.png')

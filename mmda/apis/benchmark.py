@@ -1,0 +1,137 @@
+"""Running configs by tasks by seeds, and tabulating the results."""
+
+import itertools
+import json
+import multiprocessing
+import os
+import queue
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from mmda import console
+from mmda.analysis.tables import MANIFEST, Entry, write_tables
+from mmda.config import Options, load_config
+from mmda.errors import Interrupted, MmdaError
+from mmda.files import write_text
+
+Task = tuple[list[str] | None, str]
+
+
+def benchmark(
+    configs: Sequence[str],
+    out: str | Path,
+    tasks: Sequence[str] = (),
+    seeds: Sequence[int] = (0,),
+    grid: Mapping[str, Any] | None = None,
+    gpus: Sequence[str] = (),
+    cfg_options: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> None:
+    """Run every combination that is not finished yet, then write `results.md`, `.tex` and `.csv`.
+
+    Args:
+        configs: Config files.
+        out: The folder for the runs and the tables.
+        tasks: Each `SOURCE[+SOURCE]:TARGET`, 'pairs' or 'leave-one-out'. Default: each config's.
+        seeds: The seeds.
+        grid: A list of values for each dotted key; every combination runs.
+        gpus: The GPUs to use, one run on each at a time.
+        cfg_options: Config values for all runs.
+        settings: `data_root` and `max_iters`, as in `train`.
+    """
+    out, jobs, entries = Path(out).absolute(), [], []
+    grid = {key: v if isinstance(v, list | tuple) else [v] for key, v in (grid or {}).items()}
+    for config, values in itertools.product(configs, itertools.product(*grid.values())):
+        setting = dict(zip(grid, values, strict=True))
+        options = {**(cfg_options or {}), **setting}
+        cfg, name = load_config(config, options), _name(config)
+        for (sources, target), seed in itertools.product(_tasks(cfg, tasks), seeds):
+            task = f'{"+".join(sources or ["others"])}->{target}'
+            parts = (
+                name,
+                *(f'{key}={value}' for key, value in setting.items()),
+                task,
+                f'seed{seed}',
+            )
+            folder = '/'.join(re.sub(r'[^\w+.=-]', '_', p.replace('->', '_to_')) for p in parts)
+            published = (cfg.get('published') or {}).get(task)
+            entries.append(Entry(name, setting, task, seed, folder, published))
+            job = dict(
+                config=config, sources=sources, target=target, seed=seed, cfg_options=options
+            )
+            jobs.append(dict(job, work_dir=out / folder, resume=True, **settings))
+    if len({entry.folder for entry in entries}) < len(entries):
+        raise MmdaError('Two runs would share a folder. Give each config, task and seed once.')
+    write_text(out / MANIFEST, json.dumps([entry._asdict() for entry in entries], indent=1))
+
+    waiting: queue.SimpleQueue[Options | None] = queue.SimpleQueue()
+    slots: Sequence[str | None] = gpus or [None]
+    for job_or_end in (*jobs, *[None] * len(slots)):
+        waiting.put(job_or_end)
+    with ThreadPoolExecutor(len(slots)) as threads:
+        failures = [
+            f for found in threads.map(lambda gpu: _work(gpu, waiting), slots) for f in found
+        ]
+    console.say(write_tables(out))
+    if failures:
+        raise MmdaError(f'{len(failures)} of {len(jobs)} runs failed:\n' + '\n'.join(failures))
+
+
+def _work(gpu: str | None, waiting: 'queue.SimpleQueue[Options | None]') -> list[str]:
+    """Run jobs in one child process, which is replaced if a job fails; return the failures."""
+    failures, context = [], multiprocessing.get_context('spawn')
+    pool = None
+    for job in iter(waiting.get, None):
+        pool = pool or ProcessPoolExecutor(1, context, _use_gpu, (gpu,))
+        try:
+            pool.submit(_train, job).result()
+        except (Interrupted, KeyboardInterrupt):
+            break
+        except Exception as error:
+            failures.append(
+                f'{job["work_dir"]}: {error if isinstance(error, MmdaError) else repr(error)}'
+            )
+            console.say(f'Failed: {failures[-1]}')
+            pool.shutdown()
+            pool = None
+    if pool:
+        pool.shutdown()
+    return failures
+
+
+def _use_gpu(gpu: str | None) -> None:
+    if gpu is not None:
+        os.environ['CUDA_VISIBLE_DEVICES'] = str(gpu)
+
+
+def _train(job: Options) -> None:
+    from mmda.apis.train import train  # only the children need the engine
+
+    train(**job)
+
+
+def _name(config: str) -> str:
+    path = Path(config.removeprefix('mmda::')).absolute()
+    return f'{path.parent.name}/{path.stem}'
+
+
+def _tasks(cfg: Options, specs: Sequence[str]) -> list[Task]:
+    task = cfg.get('task', {})
+    domains = (task.get('dataset') or {}).get('domains', [])
+    found: list[Task] = [] if specs else [(task.get('sources'), task.get('target'))]
+    for spec in specs:
+        if spec == 'pairs':
+            found += [([source], target) for source, target in itertools.permutations(domains, 2)]
+        elif spec == 'leave-one-out':
+            found += [(None, target) for target in domains]
+        elif spec.count(':') == 1:
+            sources, target = spec.split(':')
+            found.append((sources.split('+') if sources else None, target))
+        else:
+            raise MmdaError(
+                f"A task is SOURCE[+SOURCE]:TARGET, 'pairs' or 'leave-one-out', not '{spec}'."
+            )
+    return found

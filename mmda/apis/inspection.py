@@ -1,0 +1,132 @@
+"""Reading a run's folder, and running its models on the few images that the report needs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from mmda import console
+from mmda.analysis.run import Run, Snapshot
+from mmda.apis.test import feeder_for
+from mmda.apis.train import task_of
+from mmda.config import Options, import_modules
+from mmda.datasets import ImageSet, Task
+from mmda.datasets.image_set import sample_rows
+from mmda.datasets.images import stack_images
+from mmda.engine.feeder import Feeder
+from mmda.engine.run_folder import RunFolder
+from mmda.engine.scoring import labelled_outputs, score
+from mmda.errors import MmdaError
+from mmda.models import DomainAdaptor
+from mmda.models.layers import DomainGate
+from mmda.models.model_file import ModelFile
+from mmda.structures import Batch
+
+_TARGET_SAMPLE, _SOURCE_SAMPLE, _MAPPED = 400, 200, 5
+
+
+def read_run(path: str | Path, data_root: str | None = None, imports: Sequence[str] = ()) -> Run:
+    """Gather all that the figures of a finished run need.
+
+    Args:
+        path: The run's folder.
+        data_root: Where its data set is, if that has moved.
+        imports: Modules that register your own components.
+    """
+    import_modules(imports)
+    folder = RunFolder(Path(path).absolute())
+    results = folder.read_results()
+    stored = safetensors.torch.load_file(folder.scores)
+    files = {'after': folder.model, 'before': folder.source_only_model}
+    files = {when: file for when, file in files.items() if file.exists()}
+    snapshots = {when: _stored_snapshot(stored, when) for when in files}
+    text = folder.config.read_text('utf-8')
+    run = Run(folder.path.name, results, text, [''] * len(stored['after.index']), **snapshots)
+
+    cfg = results['config']
+    cfg['task'] |= dict(root=data_root) if data_root else {}
+    models = {when: ModelFile.read(file) for when, file in files.items()}
+    try:
+        task = task_of(cfg, models['after'])
+        if task.predicted.fingerprint() != results['predicted_fingerprint']:
+            raise MmdaError('The target has changed since the run.')
+    except MmdaError as error:
+        console.say(f'Warning: the report of {run.name} will have no pictures. {error}')
+        return run
+    paths = [task.predicted.path(index) for index in stored['after.index'].tolist()]
+    return _with_images(replace(run, paths=paths), task, models, cfg)
+
+
+def _stored_snapshot(stored: dict[str, Tensor], when: str) -> Snapshot:
+    label, features = stored[f'{when}.label'].numpy(), stored[f'{when}.features'].float().numpy()
+    rows = sample_rows(len(features), _TARGET_SAMPLE)
+    classes = label[stored[f'{when}.sample'].numpy()[rows]]
+    return Snapshot(label, stored[f'{when}.confidence'].numpy(), features[rows], classes)
+
+
+def _with_images(run: Run, task: Task, models: dict[str, ModelFile], cfg: Options) -> Run:
+    changed_first = [
+        *np.random.default_rng(0).permutation(run.changed)[:_MAPPED],
+        *sample_rows(len(run.paths), _MAPPED),
+    ]
+    mapped = list(dict.fromkeys(map(int, changed_first)))[:_MAPPED]
+    examples = defaultdict(list)
+    for images in task.sources:
+        for k in np.unique(images.labels):
+            examples[k] += [images.path(row) for row in np.flatnonzero(images.labels == k)[::5][:3]]
+    run = replace(run, mapped=mapped, source_examples=dict(examples))
+    for when, stored in models.items():
+        feeder = feeder_for(stored, cfg, _SOURCE_SAMPLE)
+        image = feeder.viewer.image
+        pixels = stack_images([image.centre_crop(image.read(run.paths[row])) for row in mapped])
+        snapshot = getattr(run, when)
+        maps = _activation_maps(feeder.model, pixels.to(feeder.device), snapshot.label[mapped])
+        snapshot = replace(snapshot, activation_maps=maps, **_source_sample(feeder, task.sources))
+        run = replace(run, **{when: snapshot})
+        if when == 'after':
+            gates = _gate_differences(feeder, task.predicted)
+            run = replace(
+                run, mapped_pixels=pixels.permute(0, 2, 3, 1).numpy(), gate_differences=gates
+            )
+    return run
+
+
+def _source_sample(feeder: Feeder, sources: list[ImageSet]) -> dict[str, np.ndarray]:
+    if found := labelled_outputs(feeder, sources, _SOURCE_SAMPLE):
+        return dict(source_features=found[0]['features'].numpy(), source_classes=found[1].numpy())
+    return {}
+
+
+def _activation_maps(model: DomainAdaptor, pixels: Tensor, labels: np.ndarray) -> np.ndarray | None:
+    """Weight the last feature map by the gradient of the class's logit; for a linear head, its CAM."""
+    batch = Batch.of(pixels, model.num_domains - 1)
+    with torch.no_grad():
+        maps = model.backbone.feature_map(model.backbone.normalise(pixels), batch.domain)
+        if maps is None:
+            return None
+        features = model(batch)['backbone_features']
+    logits = model.classify(batch, features.requires_grad_())['logits']
+    (weights,) = torch.autograd.grad(logits[np.arange(len(labels)), labels].sum(), features)
+    return torch.einsum('bchw,bc->bhw', maps, weights).cpu().numpy()
+
+
+def _gate_differences(feeder: Feeder, target: ImageSet) -> dict[str, np.ndarray]:
+    """Give each gate's input to the first source's reduction layer too, and compare."""
+    gates = {m: name for name, m in feeder.model.named_modules() if isinstance(m, DomainGate)}
+    seen = defaultdict(list)
+
+    def compare(gate: DomainGate, inputs: tuple[Tensor, Tensor], own: Tensor) -> None:
+        pooled, domain = inputs
+        difference = own - gate.forward(pooled, torch.zeros_like(domain))
+        seen[gates[gate].removeprefix('backbone.gates.')].append(difference.abs().float().cpu())
+
+    for gate in gates:
+        gate.register_forward_hook(compare)
+    if gates:
+        score(feeder, target.sample(32), feeder.model.num_domains - 1)
+    return {block: torch.cat(parts).mean(0).numpy() for block, parts in seen.items()}

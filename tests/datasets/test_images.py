@@ -1,0 +1,97 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from helpers import write_image
+from PIL import Image
+
+from mmda.datasets import ImageFormat, TensorCache, images
+from mmda.datasets.images import UnreadableImage
+from mmda.datasets.views import Viewer
+
+FORMAT = ImageFormat(32, 32)
+
+
+def picture(width=60, height=40):
+    """Grey, so that every mode can hold it, and unlike itself when turned."""
+    values = np.add.outer(np.linspace(0, 60, height), np.linspace(20, 190, width))
+    return Image.fromarray(values.astype(np.uint8)).convert('RGB')
+
+
+def rotated(path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture().rotate(90, expand=True).save(path, exif=exif)
+
+
+def sixteen_bit(path):
+    Image.fromarray(np.array(picture().convert('L')).astype(np.uint16) * 257).save(path)
+
+
+def over_white(path):
+    black = Image.new('RGBA', picture().size)
+    black.putalpha(Image.eval(picture().convert('L'), lambda value: 255 - value))
+    black.save(path)
+
+
+SAVERS = {
+    'turned.jpg': rotated,
+    'turned.png': rotated,
+    'turned.tiff': rotated,
+    'deep.png': sixteen_bit,
+    'deep.tif': sixteen_bit,
+    'clear.png': over_white,
+    'grey.jpg': lambda path: picture().convert('L').save(path),
+    'palette.png': lambda path: picture().quantize().save(path),
+    'print.jpg': lambda path: picture().convert('CMYK').save(path),
+    'really_png.jpg': lambda path: picture().save(path, 'PNG'),
+    'small.png': lambda path: picture(27, 18).save(path),
+    'large.jpg': lambda path: picture(3000, 2000).save(path),
+    **{name: picture().save for name in ('a.webp', 'a.bmp', 'a.gif', 'a.heic', 'A, 猫.JPG')},
+}
+
+
+@pytest.mark.parametrize('name', SAVERS)
+def test_an_ordinary_image_reads_like_a_clean_one(name, tmp_path):
+    SAVERS[name](tmp_path / name)
+    difference = FORMAT.read(str(tmp_path / name)).float() - FORMAT.resized(picture())
+    assert difference.abs().mean() < 2
+
+
+def test_unreadable_files_give_a_reason(tmp_path, monkeypatch):
+    whole = write_image(tmp_path / 'whole.jpg', size=200)
+    (tmp_path / 'cut.jpg').write_bytes(whole.read_bytes()[:2000])
+    (tmp_path / 'text.jpg').write_text('%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n')
+    for name, reason in {
+        'cut.jpg': 'truncated',
+        'text.jpg': 'not an image',
+        'gone.jpg': 'No such',
+    }.items():
+        with pytest.raises(UnreadableImage, match=reason):
+            FORMAT.read(str(tmp_path / name))
+    for limit in ('MAX_PIXELS', 'MAX_BYTES'):
+        with monkeypatch.context() as patch, pytest.raises(UnreadableImage, match='limit'):
+            patch.setattr(images, limit, 100)
+            FORMAT.read(str(whole))
+
+
+def test_the_cache_decodes_once_and_notices_a_changed_file(tmp_path, monkeypatch):
+    path = write_image(tmp_path / 'a.bmp', (0, 0, 0))
+    viewer = Viewer(FORMAT, TensorCache(tmp_path / 'cache'), keep_pixels=True)
+    first, status = viewer.plain(str(path)).value, path.stat()
+    with monkeypatch.context() as patch:
+        patch.setattr(ImageFormat, 'read', None)
+        assert torch.equal(viewer.plain(str(path)).value, first)
+    write_image(path, (255, 255, 255))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert viewer.plain(str(path)).value.float().mean() > 200
+
+
+def test_the_cache_stays_within_its_bound(tmp_path):
+    cache = TensorCache(tmp_path, gigabytes=0.005)
+    for key in range(100):
+        cache.put(str(key), torch.zeros(50_000))
+    assert sum(path.stat().st_size for path in tmp_path.rglob('*.val')) <= 5e6
+    assert cache.get('0') is None
+    assert cache.get('99') is not None
