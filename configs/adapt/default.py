@@ -1,4 +1,4 @@
-"""The recipe of `mmda adapt`: self-training on frozen DINOv2 features. Tuned on A->W, D->A and digits."""
+"""`mmda adapt`: self-training on frozen DINOv2 features. Tuned on A->W, D->A and digits."""
 
 _base_ = ['../_base_/default_runtime.py']
 task = dict(source_val=0.1)
@@ -30,5 +30,5 @@ phases = dict(
     ),
     adapt=dict(),
 )
-# Self-training follows the target's clusters, so it needs them to have something to do with the classes.
+# Self-training follows the target's clusters, which helps only if they resemble the classes.
 selection = dict(floor=0.2)

@@ -50,13 +50,13 @@ def embedding(run: Run) -> Figure | None:
             perplexity=perplexity, max_iter=400, init='random', random_state=0
         ).fit_transform(features)
         source, target = np.split(points, [len(snapshot.source_features)])
-        by_domain.scatter(*source.T, 12, COLOURS[0], 'o', label='source')
-        by_domain.scatter(*target.T, 12, COLOURS[1], '^', label='target')
+        by_domain.scatter(*source.T, s=12, c=COLOURS[0], marker='o', label='source')
+        by_domain.scatter(*target.T, s=12, c=COLOURS[1], marker='^', label='target')
         classes = np.concatenate([snapshot.source_classes, snapshot.target_classes])
         for number, marker in enumerate(MARKERS):
             own = classes // len(COLOURS) % len(MARKERS) == number
             by_class.scatter(
-                *points[own].T, 12, np.take(COLOURS, classes[own], mode='wrap'), marker
+                *points[own].T, s=12, c=np.take(COLOURS, classes[own], mode='wrap'), marker=marker
             )
         for ax, view in (
             (by_domain, 'by domain'),

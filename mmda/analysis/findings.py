@@ -15,7 +15,7 @@ _LOW_AGREEMENT, _MANY_CHANGES, _RARE_SHARE = 0.5, 0.4, 0.1
 
 
 def domain_gap(snapshot: Snapshot) -> float | None:
-    """Estimate the gap from 0 to 1: how much better than chance a linear model tells the domains apart.
+    """Estimate, from 0 to 1, how much better than chance a linear model tells the domains apart.
 
     This is half the proxy A-distance. None if there are too few images.
     """
@@ -37,7 +37,7 @@ def domain_gap(snapshot: Snapshot) -> float | None:
 
 
 def findings(run: Run) -> list[str]:
-    """Say which model was kept, what adaptation changed, and how accurate it is if that is known."""
+    """Say which model was kept, what adaptation changed and, if known, how accurate it is."""
     accuracy, images = run.results['accuracy'], len(run.paths)
     said = [run.results['selection']['reason']]
     if accuracy['selected'] is None:
@@ -98,7 +98,7 @@ def warnings(run: Run) -> list[str]:
 
 
 def worth_labelling(run: Run, most: int = 200) -> list[int]:
-    """Rank target rows: the least confident of each class in turn, changed labels counting as less sure."""
+    """Rank target rows: the least sure of each class in turn. A changed label is less sure."""
     doubt = 1 - run.after.confidence
     doubt[run.changed] += 0.25
     order = np.argsort(-doubt, kind='stable')

@@ -17,7 +17,7 @@ class Snapshot:
         target_classes: Its class for each image of that sample.
         source_features: The features of a sample of the sources, if their files are there.
         source_classes: Their true classes.
-        activation_maps: Class-activation maps of the run's `mapped` images, if the backbone has any.
+        activation_maps: Class-activation maps of the run's `mapped` images, if it has any.
     """
 
     label: np.ndarray

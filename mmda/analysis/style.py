@@ -47,7 +47,7 @@ def styled(draw: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
 
 
 def panels(rows: int, columns: int, width: float = 4.0, height: float = 3.2) -> tuple[Figure, Any]:
-    """Return a figure and its axes as a two-dimensional array; sizes are of one panel, in inches."""
+    """Return a figure and its grid of axes; sizes are of one panel, in inches."""
     figure = Figure((width * columns, height * rows))
     return figure, figure.subplots(rows, columns, squeeze=False)
 

@@ -62,7 +62,7 @@ def read_rows(folder: Path) -> list[Row]:
 
 
 def _mean(rows: list[Row]) -> Row:
-    """Average over tasks, seed by seed. A missing run leaves no mean, rather than a flattering one."""
+    """Average over tasks, seed by seed. A missing run leaves no mean, not a flattering one."""
     figures: dict[str, list[float]] = defaultdict(list)
     for name in (*FIGURES, 'minutes'):
         if len({len(row.figures[name]) for row in rows}) == 1:

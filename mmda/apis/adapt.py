@@ -50,20 +50,16 @@ def adapt(
         resume: Go on from the newest checkpoint in `out`.
         cfg_options: Config values by dotted key.
     """
-    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    task = dict(
-        sources=[_absolute(path) for path in sources],
-        target=_absolute(target),
-        test=test and _absolute(test),
-        source_val=_SOURCE_VAL,
-    )
+    given = [source] if isinstance(source, str | os.PathLike) else source
+    sources, target, test = [*map(_absolute, given)], _absolute(target), test and _absolute(test)
     folder = RunFolder(Path(_absolute(out)))
-    for images in filter(None, (*task['sources'], task['target'], task['test'])):  # type: ignore[misc]
-        if folder.path.is_relative_to(str(images)):
+    for images in filter(None, (*sources, target, test)):
+        if folder.path.is_relative_to(images):
             raise MmdaError(f'--out lies inside {images}, where its figures would count as data.')
 
+    task = dict(sources=sources, target=target, test=test, source_val=_SOURCE_VAL)
     cfg = _recipe(method, thorough) | dict(task=task, published=None)
-    cfg = with_backbone(cfg, backbone, weights and _absolute(weights))
+    cfg = with_backbone(cfg, backbone, _absolute(weights) if weights else None)
     cfg = merge(cfg, dict(randomness=dict(seed=seed)))
     for key, value in (cfg_options or {}).items():
         cfg = override(cfg, key, value)

@@ -8,6 +8,7 @@ import queue
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,24 +82,23 @@ def benchmark(
 
 
 def _work(gpu: str | None, waiting: 'queue.SimpleQueue[Options | None]') -> list[str]:
-    """Run jobs in one child process, which is replaced if a job fails; return the failures."""
-    failures, context = [], multiprocessing.get_context('spawn')
-    pool = None
+    """Run jobs in one child process, which is replaced if it crashes; return the failures."""
+    failures = []
+    start = partial(ProcessPoolExecutor, 1, multiprocessing.get_context('spawn'), _use_gpu, (gpu,))
+    pool = start()
     for job in iter(waiting.get, None):
-        pool = pool or ProcessPoolExecutor(1, context, _use_gpu, (gpu,))
         try:
             pool.submit(_train, job).result()
         except (Interrupted, KeyboardInterrupt):
             break
         except Exception as error:
-            failures.append(
-                f'{job["work_dir"]}: {error if isinstance(error, MmdaError) else repr(error)}'
-            )
+            crashed = not isinstance(error, MmdaError)
+            failures.append(f'{job["work_dir"]}: {repr(error) if crashed else error}')
             console.say(f'Failed: {failures[-1]}')
-            pool.shutdown()
-            pool = None
-    if pool:
-        pool.shutdown()
+            if crashed:
+                pool.shutdown()
+                pool = start()
+    pool.shutdown()
     return failures
 
 

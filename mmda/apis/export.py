@@ -77,6 +77,4 @@ def export(
         raise MmdaError(f'The export differs from the model by {error:.2g}, so it was not written.')
     with replacing(Path(onnx)) as partial:
         partial.write_bytes(contents)
-    console.say(
-        f'Wrote {onnx}: uint8 images (N, {crop}, {crop}, 3) to probabilities (N, {len(blueprint.classes)})'
-    )
+    console.say(f'Wrote {onnx}: uint8 images (N, {crop}, {crop}, 3) to class probabilities')

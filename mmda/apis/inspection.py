@@ -46,7 +46,8 @@ def read_run(path: str | Path, data_root: str | None = None, imports: Sequence[s
     files = {when: file for when, file in files.items() if file.exists()}
     snapshots = {when: _stored_snapshot(stored, when) for when in files}
     text = folder.config.read_text('utf-8')
-    run = Run(folder.path.name, results, text, [''] * len(stored['after.index']), **snapshots)
+    unknown = [''] * len(stored['after.index'])
+    run = Run(folder.path.name, results, text, unknown, snapshots['after'], snapshots.get('before'))
 
     cfg = results['config']
     cfg['task'] |= dict(root=data_root) if data_root else {}
@@ -75,7 +76,7 @@ def _with_images(run: Run, task: Task, models: dict[str, ModelFile], cfg: Option
         *sample_rows(len(run.paths), _MAPPED),
     ]
     mapped = list(dict.fromkeys(map(int, changed_first)))[:_MAPPED]
-    examples = defaultdict(list)
+    examples: dict[int, list[str]] = defaultdict(list)
     for images in task.sources:
         for k in np.unique(images.labels):
             examples[k] += [images.path(row) for row in np.flatnonzero(images.labels == k)[::5][:3]]
@@ -103,7 +104,7 @@ def _source_sample(feeder: Feeder, sources: list[ImageSet]) -> dict[str, np.ndar
 
 
 def _activation_maps(model: DomainAdaptor, pixels: Tensor, labels: np.ndarray) -> np.ndarray | None:
-    """Weight the last feature map by the gradient of the class's logit; for a linear head, its CAM."""
+    """Weight the last feature map by the gradient of the class's logit: CAM, for any head."""
     batch = Batch.of(pixels, model.num_domains - 1)
     with torch.no_grad():
         maps = model.backbone.feature_map(model.backbone.normalise(pixels), batch.domain)

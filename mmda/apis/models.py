@@ -25,7 +25,7 @@ def read_model(path: str | Path) -> ModelFile:
 def open_for_inference(
     path: str | Path, imports: Sequence[str] = ()
 ) -> tuple[DomainAdaptor, Blueprint]:
-    """Build a stored model in its quickest form, after importing the modules that the caller names."""
+    """Build a stored model in its quickest form, after importing the modules named."""
     import_modules(imports)
     stored = read_model(path)
     model = stored.build().requires_grad_(False)

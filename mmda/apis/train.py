@@ -171,7 +171,7 @@ def _load_start(start: ModelFile, model: DomainAdaptor, path: str) -> None:
     ):
         raise MmdaError(
             f"load_from: {path} does not match the config's model in {listing(unplaced, 3)}. "
-            'Use the same backbone, necks and head; model.backbone.pretrained loads a backbone alone.'
+            'Use the same parts, or load a backbone alone with model.backbone.pretrained.'
         )
 
 

@@ -25,7 +25,7 @@ class Loaded(NamedTuple):
 
     Attributes:
         domain: Each row's domain.
-        index: Its position in that domain's images.
+        image: Its position in that domain's images.
         label: Its label.
         pixels: The images of the rows that the cache could not serve, if any.
         keys: Where in the cache the prefix's output for each of those belongs.
@@ -34,7 +34,7 @@ class Loaded(NamedTuple):
     """
 
     domain: Tensor
-    index: Tensor
+    image: Tensor
     label: Tensor
     pixels: Tensor | None
     keys: list[str | None]
@@ -110,10 +110,10 @@ class TrainingBatches(Dataset[Delivery]):
     ) -> tuple[Draw, int, View]:
         images = self.domains[draw.domain]
         for offset in range(min(len(images), _MOST_UNREADABLE_IN_A_ROW)):
-            index = (draw.index + offset) % len(images)
+            index = (draw.image + offset) % len(images)
             try:
                 view = self._view(images.path(index), draw, strong, reader)
-                return draw._replace(index=index), int(images.labels[index]), view
+                return draw._replace(image=index), int(images.labels[index]), view
             except UnreadableImage as error:
                 unreadable[images.path(index)] = str(error)
         path, reason = unreadable.popitem()
@@ -124,13 +124,13 @@ class TrainingBatches(Dataset[Delivery]):
         if self.views is None:
             seed = zlib.crc32(repr((self.seed, *draw, reader)).encode())
             return self.viewer.fresh(path, augmentation, seed)
-        turn = draw.epoch + draw.index + (reader == 'teacher')
+        turn = draw.epoch + draw.image + (reader == 'teacher')
         number = 1 + turn % max(self.views - 1, 1) if strong else turn % self.views
         return self.viewer.fixed(path, augmentation, number) if number else self.viewer.plain(path)
 
 
 def _collate(rows: list[tuple[Draw, int, View]]) -> Loaded:
-    facts = [(draw.domain, draw.index, label, view.past_prefix) for draw, label, view in rows]
+    facts = [(draw.domain, draw.image, label, view.past_prefix) for draw, label, view in rows]
     domain, index, label, is_cached = torch.tensor(facts, dtype=torch.long).view(-1, 4).T.clone()
     fresh = [view for _, _, view in rows if not view.past_prefix]
     cached = [view.value for _, _, view in rows if view.past_prefix]
@@ -161,7 +161,7 @@ class _Guarded(Dataset[Any]):
 def deliver(
     batches: Dataset[Delivery], requests: Iterable[Any], workers: int
 ) -> Generator[Delivery, None, None]:
-    """Yield `batches[request]` for each request, in order. Close the generator to end its workers."""
+    """Yield `batches[request]` for each request. Close the generator to end its workers."""
     loader: Any = DataLoader(
         _Guarded(batches),
         batch_size=None,

@@ -12,7 +12,7 @@ def loose(name: str) -> str:
 
 
 def match_names(names: Sequence[str], known: Sequence[str]) -> list[int | None]:
-    """Return the position of each name in `known`: by exact spelling, else by a unique loose one."""
+    """Return the position of each name in `known`: by exact spelling, else by a loose one."""
     exact = {name: position for position, name in enumerate(known)}
     spellings = Counter(map(loose, known))
     near = {

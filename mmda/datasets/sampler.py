@@ -10,7 +10,7 @@ class Draw(NamedTuple):
     """One row of a batch: which image, and which pass over its domain this is."""
 
     domain: int
-    index: int
+    image: int
     epoch: int = 0
 
 

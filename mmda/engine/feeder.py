@@ -67,7 +67,7 @@ class Feeder:
         with closing(deliver(source, requests, self.workers)) as deliveries:
             for rows, teacher_rows, unreadable in deliveries:
                 self.on_unreadable(unreadable)
-                if len(rows.index):
+                if len(rows.image):
                     view = self._batch(teacher_rows, num_domains) if teacher_rows else None
                     yield replace(self._batch(rows, num_domains), teacher_view=view)
 
@@ -77,7 +77,7 @@ class Feeder:
         counts = rows.domain.bincount(minlength=num_domains).tolist() if num_domains else ()
         inputs, domain, label, index = (
             tensor.to(self.device, non_blocking=True)
-            for tensor in (inputs, rows.domain, rows.label, rows.index)
+            for tensor in (inputs, rows.domain, rows.label, rows.image)
         )
         if self.caches_prefix and inputs.ndim > 2:
             inputs = inputs.to(self.model.compute_dtype)
@@ -94,7 +94,7 @@ class Feeder:
         return stack_images([next(cached if hit else fresh) for hit in rows.is_cached.tolist()])
 
     def _padded(self, pixels: Tensor) -> Tensor:
-        """Fill a CPU pass: kernels round by batch size, and a cached value must not depend on it."""
+        """Fill a CPU pass: kernels round by batch size, which a cached value must not show."""
         missing = self.rows_per_pass - len(pixels) if self.device.type == 'cpu' else 0
         return stack_images([*pixels, *[pixels[0]] * missing]) if missing else pixels
 

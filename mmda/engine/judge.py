@@ -50,7 +50,7 @@ class Judge:
     def evaluate(
         self, feeder: Feeder, blueprint: Blueprint, task: Task, record: Record, **facts: Any
     ) -> Evaluation:
-        """Score the feeder's model, and enter it in `record` with `facts` about where it is from."""
+        """Score the feeder's model, and enter it in `record` with `facts` about its origin."""
         target = len(task.sources)
         scores = score(feeder, task.predicted, target)
         histogram = scores.label.bincount(minlength=len(task.classes)).tolist()
@@ -98,7 +98,7 @@ class Judge:
         if plain and self.floor is not None and self._merit(plain) < self.floor:
             return plain, (
                 f"Kept the source-only model: its '{self.by}' score, {self._merit(plain):.3f}, is "
-                f'below {self.floor}, where adapting is as likely to entrench errors as to mend them.'
+                f'below {self.floor}, where adapting tends to entrench errors.'
             )
         rival = f'{self._merit(plain):.3f} for source-only' if plain else 'no source-only model'
         if plain and self._merit(plain) > self._merit(best):

@@ -158,7 +158,7 @@ def seed_of(cfg: Options) -> int:
 
 
 def carry_weights(weights: dict[str, Tensor], model: DomainAdaptor) -> list[str]:
-    """Load those of `weights` that fit `model`, and name them; but not what counts within a phase."""
+    """Load those of `weights` that fit `model`, and name them. A phase's own state stays."""
     own = model.state_dict()
     fitting = {
         name: tensor

@@ -1,4 +1,4 @@
-"""What a run has found so far. It is saved in each checkpoint, so a resumed run loses none of it."""
+"""What a run has found so far. Each checkpoint holds it, so a resumed run loses none of it."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""Learning-rate schedules that are functions of a phase's progress, so they scale with its length."""
+"""Learning-rate schedules that follow a phase's progress, and so scale with its length."""
 
 import math
 from typing import Any

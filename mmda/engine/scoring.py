@@ -74,7 +74,7 @@ def score(feeder: Feeder, images: ImageSet, domain: int, keep: int = SAMPLE_SIZE
 def labelled_outputs(
     feeder: Feeder, sources: Sequence[ImageSet], most: int = SAMPLE_SIZE
 ) -> tuple[Outputs, Tensor] | None:
-    """Return the outputs and labels of at most `most` images of `sources`; None if they are empty."""
+    """Return the outputs and labels of at most `most` images of `sources`, if they have any."""
     outputs, labels = [], []
     for domain, images in enumerate(sources):
         if len(sample := images.sample(max(most // len(sources), 1))):

@@ -62,9 +62,8 @@ class Update:
                 for name, loss in losses.items():
                     if not isinstance(loss, torch.Tensor) or loss.ndim:
                         raise MmdaError(f'model.losses.{name} must return a tensor of one number.')
-                total = sum(
-                    loss * (self.losses or {}).get(name, 1) for name, loss in losses.items()
-                )
+                factors = self.losses or dict.fromkeys(losses, 1.0)
+                total = torch.stack([losses[name] * factors[name] for name in losses]).sum()
                 optimizer.backward(total / len(batches))
                 numbers = {name: value for name, value in outputs.items() if not value.ndim}
                 logged.append({'loss': total, **losses, **numbers})

@@ -31,7 +31,7 @@ class Evidence:
 
     def source_is_right(self) -> Tensor:
         """Return 1 for each held-out source image that the model labels rightly, else 0."""
-        assert self.source is not None
+        assert self.source is not None and self.source_labels is not None
         return (self.source['logits'].argmax(1) == self.source_labels).float()
 
 

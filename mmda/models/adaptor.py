@@ -111,7 +111,7 @@ class DomainAdaptor(BaseModel):
         self.backbone.load_pretrained()
 
     def forward(self, batch: Batch, mode: str = 'tensor') -> Outputs:
-        """Return the named outputs ('tensor'), with `probabilities` ('predict'), or the 'loss'es."""
+        """Return the outputs ('tensor'), with `probabilities` ('predict'), or losses ('loss')."""
         check_name('mode', mode, ('tensor', 'predict', 'loss'))
         if mode == 'loss':
             return self.loss(batch)[0]

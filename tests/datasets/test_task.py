@@ -120,7 +120,7 @@ def test_the_sampler_is_even_and_starts_anywhere(size, rows, start, seed):
     whole = list(DomainSampler([size, 5], [rows, 2], range(6), seed))
     assert list(DomainSampler([size, 5], [rows, 2], range(start, 6), seed)) == whole[start:]
     assert all([draw.domain for draw in batch] == [0] * rows + [1] * 2 for batch in whole)
-    counts = Counter(draw.index for batch in whole for draw in batch if draw.domain == 0)
+    counts = Counter(draw.image for batch in whole for draw in batch if draw.domain == 0)
     assert max(counts.values()) - min(counts[index] for index in range(size)) <= 1
 
 

@@ -47,7 +47,7 @@ def launch(cfg, folder, *flags, **environment):
 def test_two_processes_stay_equal_and_survive_a_dead_one(data_root, tmp_path):
     options = dict(
         precision='float32',
-        # Without batch statistics or attention, two processes compute what one does on both batches.
+        # Without batch statistics or attention, two processes equal one with both batches.
         model=dict(
             head=dict(type='LinearHead'), necks=dict(norm=None, cadm=dict(attention='uniform'))
         ),

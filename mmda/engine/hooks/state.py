@@ -41,7 +41,7 @@ class MovingAverageHook(Hook):
 
 @HOOKS.register_module()
 class ClassMemoryHook(Hook):
-    """Fills every empty `ClassMeans` from all the data, and updates it after each optimiser step."""
+    """Fills every empty `ClassMeans` from all the data, and updates it after each step."""
 
     def before_phase(self, runner: Any) -> None:
         for memory in _modules(runner, ClassMeans):
@@ -68,7 +68,7 @@ class ClassMemoryHook(Hook):
 
 @HOOKS.register_module()
 class DomainStatisticsHook(Hook):
-    """Measures each domain's statistics in every new `DomainBatchNorm`, before other state is filled."""
+    """Measures each domain's statistics in every new `DomainBatchNorm`, before other hooks run."""
 
     priority = 'HIGH'
 

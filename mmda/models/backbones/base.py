@@ -51,7 +51,7 @@ class Backbone(nn.Module):
         return (self.suffix(self.prefix(x), domain),)
 
     def feature_map(self, x: Tensor, domain: Tensor) -> Tensor | None:
-        """Return the features of normalised images at each place, (B, C, H, W), if there are any."""
+        """Return the unpooled features (B, C, H, W) of normalised images, if there are any."""
         return None
 
     def frozen_modules(self) -> list[nn.Module]:

@@ -88,7 +88,7 @@ class GatedResNet(Backbone):
                 module.requires_grad_(norm != 'frozen')
                 if norm == 'domain':
                     self.set_submodule(name, DomainBatchNorm(module.num_features, num_domains))
-        self.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last).train()
 
     def _adopt_layers(self, depth: int, base_channels: int, strides: Sequence[int]) -> None:
         import_mmpretrain()
@@ -149,7 +149,8 @@ class GatedResNet(Backbone):
         branch = conv_norm(*last, hidden, domain)
         if self.variant == 'legacy_seresnet' and len(inner) == 1:
             branch = branch.relu()
-        shortcut = x if block.downsample is None else conv_norm(*block.downsample, x, domain)
+        down = block.downsample
+        shortcut = x if down is None else conv_norm(down[0], down[1], x, domain)
         if gate is None:
             return branch.add_(shortcut).relu_()
         if len(inner) == 2 and (weights := folded(*last)):

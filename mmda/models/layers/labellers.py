@@ -15,7 +15,7 @@ _BLOCK_ROWS, _SPREADING_STEPS, _OWN_EDGE = 8192, 10, 0.1
 
 @MODELS.register_module()
 class CentroidLabels(TargetLabels):
-    """Labels by the nearest centroid: first of the soft predictions, then of those labels (SHOT)."""
+    """Labels by the nearest centroid: of the soft predictions, then of those labels (SHOT)."""
 
     def assign(self, features: Tensor, logits: Tensor) -> Tensor:
         features, members = F.normalize(features), logits.softmax(1)

@@ -1,5 +1,7 @@
 """Batch normalisation that is frozen, and so folds away, or is kept for each domain."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -27,7 +29,7 @@ def fold_for_good(conv: nn.Conv2d, norm: nn.Module) -> None:
 def conv_norm(conv: nn.Conv2d, norm: nn.Module, x: Tensor, domain: Tensor | None) -> Tensor:
     """Return `norm(conv(x))`; frozen statistics scale the weights, not the far larger output."""
     if weights := folded(conv, norm):
-        return F.conv2d(x, *weights, conv.stride, conv.padding, conv.dilation)  # type: ignore[arg-type]
+        return F.conv2d(x, *weights, conv.stride, conv.padding, conv.dilation)
     return norm(conv(x), domain) if isinstance(norm, DomainBatchNorm) else norm(conv(x))
 
 
@@ -78,13 +80,14 @@ class DomainBatchNorm(nn.Module):
         weights, biases = self.weight + self.offsets[0], self.bias + self.offsets[1]
         if self.training:
             present, rows = domain.unique_consecutive(return_counts=True)
-            statistics = (self.means, self.variances, weights, biases)
+            groups = zip(present.tolist(), x.split(rows.tolist()), strict=True)
+            normalise = partial(
+                F.batch_norm, training=True, momentum=self.momentum, eps=self.EPSILON
+            )
             return torch.cat(
                 [
-                    F.batch_norm(
-                        group, *(s[d] for s in statistics), True, self.momentum, self.EPSILON
-                    )  # type: ignore[call-arg]
-                    for d, group in zip(present.tolist(), x.split(rows.tolist()), strict=True)
+                    normalise(g, self.means[d], self.variances[d], weights[d], biases[d])
+                    for d, g in groups
                 ]
             )
         scales = weights * (self.variances + self.EPSILON).rsqrt()

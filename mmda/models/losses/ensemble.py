@@ -37,7 +37,7 @@ class MemberCrossEntropy(Loss):
 
 @MODELS.register_module()
 class MemberDiscrepancy(Loss):
-    r"""The mean of $|p^i_k - p^j_k|$ over target rows, classes and pairs of members (MCD, MFSAN)."""
+    r"""The mean of $|p^i_k - p^j_k|$ over target rows, classes and member pairs (MCD, MFSAN)."""
 
     reads = ('member_logits',)
     needs = ('target',)

@@ -1,4 +1,4 @@
-"""Removing the offset between the domains, without assuming that their classes are equally common."""
+"""Removing the offset between the domains, whatever the shares of their classes."""
 
 import torch
 import torch.nn.functional as F

@@ -1,0 +1,84 @@
+import shutil
+
+import pytest
+from helpers import read_csv, tiny, train, write_domains
+from playwright.sync_api import sync_playwright
+
+from mmda.analysis import figures
+from mmda.apis.inspection import read_run
+from mmda.apis.report import report
+
+NAMES = ('$x_1$', '$\\frac{$', '<script>alert(1)</script>')
+BROWSER = (
+    shutil.which('chromium') or shutil.which('chromium-browser') or shutil.which('google-chrome')
+)
+
+
+@pytest.fixture(scope='module')
+def runs(tmp_path_factory):
+    root = write_domains(tmp_path_factory.mktemp('report'), ['a', 'b'], 'xyz')
+    for domain in 'ab':
+        rows = [
+            f'{domain}/{c}/{n}.png,{name}'
+            for c, name in zip('xyz', NAMES, strict=True)
+            for n in range(6)
+        ]
+        (root / f'{domain}.csv').write_text('\n'.join(rows))
+    task = dict(sources=[str(root / 'a.csv')], target=str(root / 'b.csv'))
+    for name, config in (('gated', 'adnt/office31_gated'), ('dcan', 'dcan/office31')):
+        train(
+            tiny(f'mmda::{config}.py', None, 3, dict(selection=dict(by=None)), **task), root / name
+        )
+    return root
+
+
+@pytest.fixture(scope='module')
+def page(runs):
+    return report([runs / 'gated', runs / 'dcan'], runs / 'report.html')
+
+
+def test_every_figure_is_drawn_and_saved(page):
+    text, saved = page.read_text('utf-8'), page.with_name('report_files')
+    assert 'could not be drawn' not in text
+    assert all(
+        words in text for words in ('Kept the', 'Adaptation changed', 'estimated gap', 'Comparison')
+    )
+    assert (
+        len(list((saved / 'run1').glob('*.png'))) == len(list((saved / 'run1').glob('*.pdf'))) == 9
+    )
+    assert (saved / 'gate_comparison.png').exists()
+    assert len(read_csv(saved / 'run1/label_next.csv')) == 18
+
+
+def test_class_names_stay_as_typed_in_plots(runs):
+    labels = figures.class_accuracy(read_run(runs / 'dcan')).axes[0].get_yticklabels()
+    assert {label.get_text() for label in labels} == set(NAMES)
+    assert not any(label.get_parse_math() for label in labels)
+
+
+@pytest.mark.skipif(not BROWSER, reason='no Chromium is installed')
+def test_the_page_opens_offline_and_fits_a_phone(page):
+    trouble = []
+    with sync_playwright() as playwright:
+        flags = ['--disable-background-networking', '--disable-component-update', '--disable-quic']
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=flags)
+        tab = browser.new_page(viewport=dict(width=375, height=700))
+        for event in ('console', 'pageerror', 'dialog'):
+            tab.on(event, lambda happened: trouble.append(happened))
+        tab.on('request', lambda r: r.url.startswith(('data:', page.as_uri())) or trouble.append(r))
+        tab.goto(page.as_uri())
+        assert tab.evaluate('document.documentElement.scrollWidth') <= 375
+        assert tab.evaluate('[...document.images].every(image => image.naturalWidth)')
+        assert tab.locator('script').count() == 0
+        assert NAMES[2] in tab.locator('body').text_content()
+        browser.close()
+    assert trouble == []
+
+
+def test_a_run_whose_images_are_gone_still_reports(runs, page, tmp_path, capsys):
+    (runs / 'b').rename(runs / 'elsewhere')
+    try:
+        assert 'Kept the' in report([runs / 'dcan'], tmp_path / 'r.html').read_text('utf-8')
+    finally:
+        (runs / 'elsewhere').rename(runs / 'b')
+    assert 'no pictures' in capsys.readouterr().out
