@@ -12,7 +12,7 @@ data = dict(augment=dict(invert=dict(type='RandomInvert', p=0.5)))
 model = dict(backbone=dict(norm='domain'))
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1), necks=dict(lr_mult=0.05))),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
 )
 param_scheduler = dict(type='WarmupCosineLR')
 train_cfg = dict(max_iters=150)

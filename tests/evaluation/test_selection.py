@@ -66,7 +66,7 @@ def test_neighbour_labels_match_a_longhand_propagation():
         sorted(set(range(13)) - {i}, key=lambda j, i=i: -unit[i] @ unit[j])[:3] for i in range(13)
     ]
     graph = 0.1 * torch.eye(13, dtype=torch.float64)
-    for i, j in ((i, j) for i in range(13) for j in near[i] if i in near[j]):
+    for i, j in ((a, b) for a in range(13) for b in near[a] if a in near[b]):
         graph[i, j] = max(unit[i] @ unit[j], 0) ** 3
     for _ in range(10):
         q = 0.8 * (graph / graph.sum(1, keepdim=True)) @ q + 0.2 * p

@@ -11,8 +11,9 @@ model = dict(
     # Eq. 19.
     losses=dict(
         ce=dict(type='JointCrossEntropy', label_smoothing=0.1),
-        centre=dict(type='CentreLoss'),
-        arce=dict(type='AdaptiveReverseCrossEntropy', tau=1.0),
+        centre=dict(type='CentreLoss', weight=0.5),
+        # Eq. 16 divides by up to K - 1, which would leave AR-CE no say at weight 1.
+        arce=dict(type='AdaptiveReverseCrossEntropy', tau=1.0, weight=15),
     ),
 )
 phases = dict(

@@ -4,8 +4,7 @@ data = dict(views=1)
 model = dict(backbone=dict(frozen_stages=4))
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
-    # Features that move faster than the class memory drag wrong pseudo labels along.
-    paramwise_cfg=dict(custom_keys=dict(backbone=None, necks=dict(lr_mult=0.05))),
+    paramwise_cfg=None,
 )
 param_scheduler = dict(type='WarmupCosineLR')
 train_cfg = dict(max_iters=350, val_interval=175)

@@ -1,7 +1,8 @@
 """mmpretrain's ResNet with DCAN's gates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -13,10 +14,12 @@ from mmda.errors import MmdaError, check_name
 from mmda.models.backbones.base import Backbone
 from mmda.models.backbones.weights import load_strictly, read_weights
 from mmda.models.layers import DomainBatchNorm, DomainGate
+from mmda.models.layers.convolution import convolve
 from mmda.models.layers.norms import conv_norm, fold_for_good, folded
 from mmda.registry import MODELS, import_mmpretrain
 
 _STAGES = (1, 2, 3, 4)
+_FIRST_SMALL_STAGE, _VALUES_AT_ONCE = 3, 8 * 3 * 224**2
 _VARIANTS = ('legacy_seresnet', 'seresnet', 'resnet')
 
 
@@ -118,7 +121,20 @@ class GatedResNet(Backbone):
     def suffix(self, x: Tensor, domain: Tensor) -> Tensor:
         if self.frozen_stages == 4:
             return x
-        return self._stages(x, domain, range(self.frozen_stages + 1, 5)).mean((2, 3))
+        stages = range(self.frozen_stages + 1, 5)
+        independent_rows = self.norm == 'frozen' and not torch.compiler.is_compiling()
+        if x.is_cpu and independent_rows and stages.start < _FIRST_SMALL_STAGE:
+            # The early stages' large maps stay in a CPU's cache only for a few rows at a time.
+            rows, early = (
+                max(_VALUES_AT_ONCE // x[0].numel(), 1),
+                range(stages.start, _FIRST_SMALL_STAGE),
+            )
+            pieces = zip(x.split(rows), domain.split(rows), strict=True)
+            x, stages = (
+                torch.cat([self._stages(a, d, early) for a, d in pieces]),
+                stages[len(early) :],
+            )
+        return self._stages(x, domain, stages).mean((2, 3))
 
     def feature_map(self, x: Tensor, domain: Tensor) -> Tensor:
         return self._stages(x, domain, range(5))
@@ -146,19 +162,16 @@ class GatedResNet(Backbone):
         hidden = x
         for conv, norm in inner:
             hidden = conv_norm(conv, norm, hidden, domain).relu_()
+        down = block.downsample
+        shortcut = x if down is None else conv_norm(down[0], down[1], x, domain)
+        if gate is not None and len(inner) == 2 and (weights := folded(*last)):
+            return _gated_end(last[0], hidden, *weights, partial(gate, domain=domain), shortcut)
         branch = conv_norm(*last, hidden, domain)
         if self.variant == 'legacy_seresnet' and len(inner) == 1:
             branch = branch.relu()
-        down = block.downsample
-        shortcut = x if down is None else conv_norm(down[0], down[1], x, domain)
-        if gate is None:
-            return branch.add_(shortcut).relu_()
-        if len(inner) == 2 and (weights := folded(*last)):
-            # Pooling commutes with a 1x1 convolution, so pool the four times narrower tensor.
-            pooled = F.linear(hidden.mean((2, 3)), weights[0].flatten(1), weights[1])
-        else:
-            pooled = branch.mean((2, 3))
-        return torch.addcmul(shortcut, branch, gate(pooled, domain)[:, :, None, None]).relu_()
+        if gate is not None:
+            branch = branch * gate(branch.mean((2, 3)), domain)[:, :, None, None]
+        return branch.add_(shortcut).relu_()
 
     def frozen_modules(self) -> list[nn.Module]:
         stages = [self._blocks(stage) for stage in range(1, self.frozen_stages + 1)]
@@ -210,6 +223,30 @@ class GatedResNet(Backbone):
             )
         value = value.flatten(1) if kind == 'weight' else value
         return key, value.expand(len(state[key]), *value.shape) if layer == '1' else value
+
+
+def _gated_end(
+    conv: nn.Conv2d,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    gate: Callable[[Tensor], Tensor],
+    shortcut: Tensor,
+) -> Tensor:
+    """End a bottleneck block, passing as few times as can be over its wide output."""
+    # Pooling commutes with a 1x1 convolution, so pool its four times narrower input.
+    scales = gate(F.linear(x.mean((2, 3)), weight.flatten(1), bias))
+    trains_eagerly = torch.is_grad_enabled() and not torch.compiler.is_compiling()
+    if trains_eagerly and x.is_cpu and x.shape[2] * x.shape[3] > 2 * x.shape[1]:
+        # With more pixels than channels, a gated copy of the weights for each row is the smaller.
+        pixels, kept = (maps.permute(0, 2, 3, 1).flatten(1, 2) for maps in (x, shortcut))
+        branch = torch.baddbmm(
+            (bias * scales)[:, None], pixels, weight.flatten(1).T * scales[:, None]
+        )
+        return branch.add_(kept).relu_().unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
+    branch, scales = convolve(conv, x, weight, bias), scales[:, :, None, None]
+    gated = branch * scales if torch.is_grad_enabled() else branch.mul_(scales)
+    return gated.add_(shortcut).relu_()
 
 
 def _branch_layers(block: Any) -> list[tuple[nn.Conv2d, nn.Module]]:

@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from mmda.models.layers.convolution import convolve
+
 
 def folded(conv: nn.Conv2d, norm: nn.Module) -> tuple[Tensor, Tensor] | None:
     """Return the weight and bias of one convolution equal to `norm(conv(x))`, if there is one."""
@@ -29,7 +31,7 @@ def fold_for_good(conv: nn.Conv2d, norm: nn.Module) -> None:
 def conv_norm(conv: nn.Conv2d, norm: nn.Module, x: Tensor, domain: Tensor | None) -> Tensor:
     """Return `norm(conv(x))`; frozen statistics scale the weights, not the far larger output."""
     if weights := folded(conv, norm):
-        return F.conv2d(x, *weights, conv.stride, conv.padding, conv.dilation)
+        return convolve(conv, x, *weights)
     return norm(conv(x), domain) if isinstance(norm, DomainBatchNorm) else norm(conv(x))
 
 
