@@ -1,7 +1,7 @@
 """`mmda adapt`: self-training on frozen DINOv2 features. Tuned on A->W, D->A and digits."""
 
 _base_ = ['../_base_/default_runtime.py']
-task = dict(source_val=0.1)
+task = dict(source_val=0.05)
 
 data = dict(batch_size=128, views=1, image=dict(resize=224, crop=224, interpolation='bicubic'))
 model = dict(

@@ -2,3 +2,4 @@
 
 _base_ = ['./office_caltech10.py', '../_base_/schedules/adnt_fast.py']
 faster_recipe = None
+train_cfg = dict(max_iters=384, val_interval=192)

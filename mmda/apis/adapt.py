@@ -16,7 +16,7 @@ from mmda.engine.run_folder import RunFolder
 from mmda.errors import MmdaError, check_name
 
 PathLike = str | os.PathLike[str]
-_SOURCE_VAL = 0.1
+_SOURCE_VAL = 0.05
 
 
 def adapt(

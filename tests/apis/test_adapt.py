@@ -33,7 +33,7 @@ def adapt(root, out, source='source', target='target', **options):
 
 @pytest.fixture
 def root(tmp_path):
-    return write_domains(tmp_path / 'images', ['source', 'target'], count=10)
+    return write_domains(tmp_path / 'images', ['source', 'target'], count=20)
 
 
 def test_one_command_goes_from_folders_to_a_model_that_train_repeats(root, tmp_path, capsys):
@@ -55,7 +55,7 @@ def test_one_command_goes_from_folders_to_a_model_that_train_repeats(root, tmp_p
     printed = capsys.readouterr().out
     for words in (
         'back_pack',
-        '30 unlabelled',
+        '60 unlabelled',
         'notes.txt: not an image',
         'broken.jpg',
         'Expected time',
@@ -65,7 +65,7 @@ def test_one_command_goes_from_folders_to_a_model_that_train_repeats(root, tmp_p
     results = json.loads((out / 'results.json').read_text())
     assert set(results['accuracy'].values()) == {None}
     assert 'source_accuracy' in results['evaluations'][0]['validators']
-    assert len(read_csv(out / 'predictions.csv')) == 30
+    assert len(read_csv(out / 'predictions.csv')) == 60
     assert 'accuracy is unknown' in (out / 'report.html').read_text('utf-8')
     mmda.train(out / 'config.py', work_dir=tmp_path / 'again')
     assert_same_run(out, tmp_path / 'again')
@@ -73,7 +73,7 @@ def test_one_command_goes_from_folders_to_a_model_that_train_repeats(root, tmp_p
 
 def test_labelled_target_images_only_score(root, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr('mmda.apis.adapt.report', lambda *_: 1 / 0)
-    rows = [f'source/{name}/{n}.png,{name}' for name in CLASSES for n in range(10)]
+    rows = [f'source/{name}/{n}.png,{name}' for name in CLASSES for n in range(20)]
     (root / 'labels.csv').write_text('\n'.join(['path,label', *rows]))
     adapt(root, tmp_path / 'blind')
     results = adapt(root, tmp_path / 'scored', 'labels.csv', test=root / 'target')

@@ -56,10 +56,10 @@ def test_which_model_is_kept(plain, adapted, kept):
 
 def test_neighbour_labels_match_a_longhand_propagation():
     features, logits = randn(13, 4), randn(13, 2)
-    unit, p = (
-        [row / row.norm() for row in features],
-        torch.tensor([*map(softmax, logits)], dtype=torch.float64),
-    )
+    centred = F.normalize(features) - mean(F.normalize(features))
+    variances, axes = torch.linalg.eigh(centred.T @ centred / 13)
+    unit = F.normalize(centred @ axes / (variances + variances.mean()) ** 0.25)
+    p = torch.tensor([*map(softmax, logits)], dtype=torch.float64)
     p = p / p.sum(0) ** 0.25
     p = q = p / p.sum(1, keepdim=True)
     near = [

@@ -7,5 +7,11 @@ optim_wrapper = dict(
     paramwise_cfg=None,
 )
 param_scheduler = dict(type='WarmupCosineLR')
-train_cfg = dict(max_iters=350, val_interval=175)
-phases = dict(pretrain=dict(train_cfg=dict(max_iters=200, val_interval=None)))
+train_cfg = dict(max_iters=560, val_interval=280)
+# A classifier that is not yet sure of the sources follows the target more readily.
+phases = dict(
+    pretrain=dict(
+        optim_wrapper=dict(optimizer=dict(lr=2e-4)),
+        train_cfg=dict(max_iters=150, val_interval=None),
+    )
+)

@@ -43,7 +43,7 @@ class NeighbourLabels(TargetLabels):
     def __init__(
         self,
         num_target_images: int,
-        neighbours: int = 5,
+        neighbours: int = 10,
         alpha: float = 0.8,
         balance: float = 0.25,
         rounds: int = 8,
@@ -57,7 +57,7 @@ class NeighbourLabels(TargetLabels):
         # A large target is cut into blocks, so that time and memory grow no faster than it does.
         blocks = math.ceil(len(p) / _BLOCK_ROWS)
         for block in (slice(first, None, blocks) for first in range(blocks)):
-            p[block] = self._spread(F.normalize(features[block]), p[block])
+            p[block] = self._spread(_whitened(features[block]), p[block])
         return p
 
     def _spread(self, unit: Tensor, p: Tensor) -> Tensor:
@@ -70,3 +70,11 @@ class NeighbourLabels(TargetLabels):
             around = (edges[:, :, None] * q[nearest]).sum(1) + _OWN_EDGE * q
             q = p.lerp(around / (edges.sum(1, keepdim=True) + _OWN_EDGE), self.alpha)
         return q
+
+
+def _whitened(features: Tensor) -> Tensor:
+    """Centre the rows, damp their few dominant directions (often a style) and give them length 1."""
+    x = F.normalize(features)
+    left, spreads, _ = torch.linalg.svd(x - x.mean(0), full_matrices=False)
+    variances = spreads.square()
+    return F.normalize(left * spreads * (variances + variances.sum() / x.shape[1] + 1e-12) ** -0.25)
