@@ -1,8 +1,4 @@
 """BSP on Office-31 in minutes on a CPU. Tuned on A->W."""
 
 _base_ = ['./office31.py', '../_base_/schedules/fast.py']
-model = dict(
-    necks=dict(bottleneck=dict(relu=False)),
-    head=dict(temperature=0.1),
-    losses=dict(adversarial=dict(hidden=256)),
-)
+model = dict(necks=dict(bottleneck=dict(dropout=0.5)), losses=dict(adversarial=dict(hidden=256)))

@@ -1,3 +1,4 @@
 """M3SDA on Office-31 in minutes on a CPU. Tuned on A->W."""
 
 _base_ = ['./office31.py', '../_base_/schedules/fast.py']
+model = dict(necks=dict(bottleneck=dict(relu=False, dropout=0.5)))

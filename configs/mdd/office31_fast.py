@@ -2,7 +2,6 @@
 
 _base_ = ['./office31.py', '../_base_/schedules/fast.py']
 model = dict(
-    necks=dict(bottleneck=dict(relu=False)),
-    head=dict(temperature=0.1),
-    losses=dict(disparity=dict(hidden=256)),
+    necks=dict(bottleneck=dict(dropout=0.5)),
+    losses=dict(disparity=dict(hidden=256, strength=0.5, weight=0.3)),
 )

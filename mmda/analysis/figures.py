@@ -72,7 +72,7 @@ def embedding(run: Run) -> Figure | None:
 
 @styled
 def gate_heat_map(run: Run) -> Figure | None:
-    """How far the source's and the target's gates differ, by block and channel (DCAN Fig. 4)."""
+    """How far the source's and the target's gates differ at the last step (DCAN Fig. 4)."""
     if not run.gate_differences:
         return None
     blocks = run.gate_differences
@@ -130,13 +130,8 @@ def training_curves(run: Run) -> Figure | None:
 def validator_curves(run: Run) -> Figure | None:
     """The validators' scores and, with labels, the accuracy at each evaluation."""
     entries = [entry for entry in run.results['evaluations'] if entry['phase'] != 'linear probe']
-    accuracy = _series((e['step'], {'accuracy': e['accuracy']}) for e in entries)
-    return _curves(
-        {
-            'Validators': _series((e['step'], e['validators']) for e in entries),
-            'Target accuracy (%)': accuracy,
-        }
-    )
+    rows = ((e['step'], {**e['validators'], 'target accuracy (%)': e['accuracy']}) for e in entries)
+    return _curves({name: {name: points} for name, points in _series(rows).items()}, height=1.6)
 
 
 @styled
@@ -219,20 +214,21 @@ def _series(points: Iterable[tuple[int, dict[str, Any]]]) -> Series:
     return dict(series)
 
 
-def _curves(groups: dict[str, Series]) -> Figure | None:
+def _curves(groups: dict[str, Series], height: float = 2.6) -> Figure | None:
     groups = {title: series for title, series in groups.items() if series}
     if not groups:
         return None
-    figure, axes = panels(len(groups), 1, 7.5, 2.6)
+    figure, axes = panels(len(groups), 1, 7.5, height)
     for (ax,), (title, series) in zip(axes, groups.items(), strict=True):
         for name, points in series.items():
             ax.plot(
                 *zip(*points, strict=True), marker='o' if len(points) < 20 else None, label=name
             )
-        ax.set(title=title, xlabel='step')
+        ax.set_title(title, fontsize=11)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         if len(series) > 1:
             ax.legend(loc='center left', bbox_to_anchor=(1, 0.5), fontsize=9)
+    ax.set_xlabel('step')
     return figure
 
 

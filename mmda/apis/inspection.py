@@ -12,12 +12,14 @@ from torch import Tensor
 
 from mmda import console
 from mmda.analysis.run import Run, Snapshot
+from mmda.apis.models import read_model
 from mmda.apis.test import feeder_for
 from mmda.apis.train import task_of
 from mmda.config import Options, import_modules
 from mmda.datasets import ImageSet, Task
 from mmda.datasets.image_set import sample_rows
 from mmda.datasets.images import stack_images
+from mmda.engine.checkpoints import checkpoints_in
 from mmda.engine.feeder import Feeder
 from mmda.engine.run_folder import RunFolder
 from mmda.engine.scoring import labelled_outputs, score
@@ -27,7 +29,7 @@ from mmda.models.layers import DomainGate
 from mmda.models.model_file import ModelFile
 from mmda.structures import Batch
 
-_TARGET_SAMPLE, _SOURCE_SAMPLE, _MAPPED = 400, 200, 5
+_TARGET_SAMPLE, _SOURCE_SAMPLE, _GATE_SAMPLE, _MAPPED = 400, 200, 32, 5
 
 
 def read_run(path: str | Path, data_root: str | None = None, imports: Sequence[str] = ()) -> Run:
@@ -60,7 +62,9 @@ def read_run(path: str | Path, data_root: str | None = None, imports: Sequence[s
         console.say(f'Warning: the report of {run.name} will have no pictures. {error}')
         return run
     paths = [task.predicted.path(index) for index in stored['after.index'].tolist()]
-    return _with_images(replace(run, paths=paths), task, models, cfg)
+    last = next(map(read_model, checkpoints_in(folder.path)), models['after'])
+    gates = _gate_differences(last, cfg, task.predicted)
+    return _with_images(replace(run, paths=paths, gate_differences=gates), task, models, cfg)
 
 
 def _stored_snapshot(stored: dict[str, Tensor], when: str) -> Snapshot:
@@ -88,12 +92,7 @@ def _with_images(run: Run, task: Task, models: dict[str, ModelFile], cfg: Option
         snapshot = getattr(run, when)
         maps = _activation_maps(feeder.model, pixels.to(feeder.device), snapshot.label[mapped])
         snapshot = replace(snapshot, activation_maps=maps, **_source_sample(feeder, task.sources))
-        run = replace(run, **{when: snapshot})
-        if when == 'after':
-            gates = _gate_differences(feeder, task.predicted)
-            run = replace(
-                run, mapped_pixels=pixels.permute(0, 2, 3, 1).numpy(), gate_differences=gates
-            )
+        run = replace(run, **{when: snapshot}, mapped_pixels=pixels.permute(0, 2, 3, 1).numpy())
     return run
 
 
@@ -116,8 +115,11 @@ def _activation_maps(model: DomainAdaptor, pixels: Tensor, labels: np.ndarray) -
     return torch.einsum('bchw,bc->bhw', maps, weights).cpu().numpy()
 
 
-def _gate_differences(feeder: Feeder, target: ImageSet) -> dict[str, np.ndarray]:
+def _gate_differences(stored: ModelFile, cfg: Options, target: ImageSet) -> dict[str, np.ndarray]:
     """Give each gate's input to the first source's reduction layer too, and compare."""
+    if not any(name.startswith('backbone.gates.') for name in stored.weights):
+        return {}
+    feeder = feeder_for(stored, cfg, _GATE_SAMPLE)
     gates = {m: name for name, m in feeder.model.named_modules() if isinstance(m, DomainGate)}
     seen = defaultdict(list)
 
@@ -128,6 +130,5 @@ def _gate_differences(feeder: Feeder, target: ImageSet) -> dict[str, np.ndarray]
 
     for gate in gates:
         gate.register_forward_hook(compare)
-    if gates:
-        score(feeder, target.sample(32), feeder.model.num_domains - 1)
+    score(feeder, target.sample(_GATE_SAMPLE), feeder.model.num_domains - 1)
     return {block: torch.cat(parts).mean(0).numpy() for block, parts in seen.items()}

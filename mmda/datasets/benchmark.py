@@ -39,16 +39,16 @@ class Benchmark:
 
     def locate(self, root: Path, domain: str, split: str) -> Path:
         """Return the folder or list file of one split ('train' or 'test') of a domain."""
-        for folder in self._nearby_folders(root):
-            home = _child(folder, domain)
-            if not self.splits:
-                if home:
-                    return home
-            elif found := _list_file(folder, f'{domain}_{split}') or (home and _child(home, split)):
-                return found
-        for folder in self._nearby_folders(root):
-            if not self.splits and (found := _list_file(folder, domain)):
-                return found
+        nearby = self._nearby_folders(root)
+        homes = [home for folder in nearby if (home := _child(folder, domain))]
+        stem = f'{domain}_{split}' if self.splits else domain
+        lists = [found for folder in nearby if (found := _list_file(folder, stem))]
+        if self.splits:
+            # Alone, a folder named train is DomainNet's class of that name.
+            both = [(_child(home, 'train'), _child(home, 'test')) for home in homes]
+            homes = [train if split == 'train' else test for train, test in both if train and test]
+        if found_first := homes + lists:
+            return found_first[0]
         raise MmdaError(
             f"Cannot find the domain '{domain}' of {self.name} under {root}. Expected:\n"
             f'{self._layout(root, domain)}\n'

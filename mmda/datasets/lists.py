@@ -19,6 +19,9 @@ _SUFFIX = '|'.join(re.escape(suffix) for suffix in SUFFIXES)
 _PATH_THEN_LABEL = re.compile(rf'"?(.*(?:{_SUFFIX}))"?(?:\s+(.*))?', re.IGNORECASE)
 _PATH_THEN_DELIMITER = re.compile(rf'(?:{_SUFFIX})"? *([,;\t|])', re.IGNORECASE)
 _HAS_PATH = re.compile(rf'(?:{_SUFFIX})\b', re.IGNORECASE)
+_NO_VALUE = re.compile(
+    r'|n/a|N/A|nan|NaN|inf|NULL|#[A-Z/0]+[!?]?'
+)  # as spreadsheets and pandas write it
 _WHOLE_NUMBER = re.compile(r'(\d+)(?:[.,]0*)?')
 
 
@@ -35,7 +38,7 @@ def read_list(name: str, file: Path) -> ImageSet:
     except (OSError, UnicodeError) as error:
         raise MmdaError(f'Cannot read {file} as UTF-8 text ({error}). Save it as UTF-8.') from error
     rows = _parse(file, lines)
-    unlabelled = [row for row in rows if not row.label]
+    unlabelled = [row for row in rows if _NO_VALUE.fullmatch(row.label)]
     if 0 < len(unlabelled) < len(rows):
         raise MmdaError(f'{file}, line {unlabelled[0].line}: no label, but other lines have one.')
 
@@ -57,7 +60,7 @@ def read_list(name: str, file: Path) -> ImageSet:
             f'Most images in {file} are missing; the first is {path} ({reason}). Put the list '
             'in or beside the folder that holds them.'
         )
-    labels = {path: row.label for path, row in first_listed.items() if row.label}
+    labels = {path: row.label for path, row in first_listed.items() if not unlabelled}
     numbering = _folder_behind_each_number(labels)
     names = [numbering.get(label, label) for label in labels.values()]
     return replace(ImageSet.of(name, first_listed, names), skipped=skipped, numbering=numbering)

@@ -71,6 +71,7 @@ def test_numbers_stay_when_folders_are_not_classes(root):
     [
         (CLEAN + 'Real World/images/mug/a 1.jpg 0\n', "line 4: .* but '1' on line 3"),
         (CLEAN.replace('b.jpg 0', 'b.jpg'), 'line 2: no label'),
+        (CLEAN.replace('b.jpg 0', 'b.jpg #N/A'), 'line 2: no label'),
         (lines('{path},{number},{name}\n'), 'line 1: several columns'),
         (CLEAN + 'total: 3\n', 'line 4: expected'),
         (CLEAN.replace('.jpg', '.png'), 'Most images .* are missing'),

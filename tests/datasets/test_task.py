@@ -48,6 +48,7 @@ def test_the_layouts_that_users_have(tmp_path, dataset, folders, source, target)
 def test_domainnet_trains_on_train_lists_and_scores_on_the_test_list(tmp_path, lists):
     home = write_domains(tmp_path / 'DomainNet', ['real', 'painting'], count=3)
     (home / lists).mkdir(exist_ok=True)
+    write_image(home / 'real/train/locomotive.png')
     for domain, classes in (('real', CLASSES), ('painting', CLASSES[1:])):
         for split, numbers in (('train', '01'), ('test', '2')):
             rows = [

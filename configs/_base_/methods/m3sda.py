@@ -2,6 +2,6 @@ model = dict(
     head=dict(type='EnsembleHead'),
     losses=dict(
         ce=dict(type='MemberCrossEntropy', own_source=True),
-        moments=dict(type='MomentMatching', weight=0.05, ramp=0.25),
+        moments=dict(type='MomentMatching', weight=0.005, ramp=0.25),
     ),
 )
