@@ -31,4 +31,4 @@ phases = dict(
     adapt=dict(),
 )
 # Self-training follows the target's clusters, which helps only if they resemble the classes.
-selection = dict(floor=0.2)
+selection = dict(floor=0.4)

@@ -81,3 +81,9 @@ def test_the_target_shift_is_not_fooled_by_missing_classes():
         neck.refit(Scores(*[torch.arange(20)] * 4, kept), (outputs(TRUTH), TRUTH))
         shifted = neck(batch_of((0, 20)), target)['features']
         torch.testing.assert_close(mean(shifted), mean(unit[present]))
+
+
+def test_a_copy_of_a_source_image_keeps_its_label():
+    labels, source = NeighbourLabels(30), {'backbone_features': CLUSTERS[:1]}
+    labels.refit(Scores(*[torch.arange(30)] * 4, outputs(TRUTH)), (source, torch.tensor([2])))
+    assert labels.labels.tolist() == [2, *TRUTH[1:].tolist()]

@@ -9,8 +9,10 @@ from torch import Tensor
 from mmda.models.layers.functional import cosine
 from mmda.models.layers.state import TargetLabels
 from mmda.registry import MODELS
+from mmda.structures import Outputs, Scores
 
 _BLOCK_ROWS, _SPREADING_STEPS, _OWN_EDGE = 8192, 10, 0.1
+_SAME_PICTURE = 0.9999
 
 
 @MODELS.register_module()
@@ -31,7 +33,8 @@ class NeighbourLabels(TargetLabels):
     r"""Spreads the predictions between target images that are each other's nearest neighbours.
 
     It repeats $Q \leftarrow \alpha A Q + (1 - \alpha) P$, where $A$ is the row-normalised graph and
-    $P$ the softmax, each class divided by its total to the power `balance`.
+    $P$ the softmax, each class divided by its total to the power `balance`. A copy of a source
+    image keeps that image's label.
 
     Args:
         neighbours: How many each image has at most; fewer if the target has few images a class.
@@ -39,6 +42,8 @@ class NeighbourLabels(TargetLabels):
         balance: 0 leaves the class sizes as predicted; 1 would assume that they are equal.
         rounds: How many times in a phase to label the target.
     """
+
+    needs_source = True
 
     def __init__(
         self,
@@ -50,6 +55,20 @@ class NeighbourLabels(TargetLabels):
     ) -> None:
         super().__init__(num_target_images, rounds)
         self.neighbours, self.alpha, self.balance = neighbours, alpha, balance
+
+    def refit(self, target: Scores, source: tuple[Outputs, Tensor] | None) -> None:
+        super().refit(target, source)
+        if source is None:
+            return
+        known = F.normalize(source[0]['backbone_features'])
+        blocks = (
+            rows.split(_BLOCK_ROWS) for rows in (target.index, target.outputs['backbone_features'])
+        )
+        for index, features in zip(*blocks, strict=True):
+            similarity, nearest = (F.normalize(features) @ known.T).max(1)
+            copies = similarity > _SAME_PICTURE
+            self.labels[index[copies]] = source[1][nearest[copies]].to(self.labels)
+            self.weights[index[copies]] = 1.0
 
     def assign(self, features: Tensor, logits: Tensor) -> Tensor:
         p = logits.softmax(1)
