@@ -126,3 +126,12 @@ def test_mmd_of_identical_rows_is_zero_with_finite_gradients():
     loss.backward()
     assert loss.abs() < 1e-6
     assert x.grad.isfinite().all()
+
+
+def test_no_gradient_rewards_shrinking_the_features():
+    batch, x = batch_of((8, 8)), randn(16, 5)
+    scale = torch.ones((), dtype=torch.float64, requires_grad=True)
+    subsets = RandomSubsetMMD(num_classes=4, in_widths=[5, 5])
+    loss = MMD()(batch, scale * x) + subsets(batch, scale * x, scale * x)
+    assert torch.autograd.grad(loss, scale)[0].abs() < 1e-9
+    assert torch.autograd.grad(MMD(detach=True)(batch, scale * x), scale)[0] > 0.01

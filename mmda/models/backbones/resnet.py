@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Self
 
 import torch
@@ -165,7 +164,7 @@ class GatedResNet(Backbone):
         down = block.downsample
         shortcut = x if down is None else conv_norm(down[0], down[1], x, domain)
         if gate is not None and len(inner) == 2 and (weights := folded(*last)):
-            return _gated_end(last[0], hidden, *weights, partial(gate, domain=domain), shortcut)
+            return _gated_end(last[0], hidden, *weights, lambda g: gate(g, domain), shortcut)
         branch = conv_norm(*last, hidden, domain)
         if self.variant == 'legacy_seresnet' and len(inner) == 1:
             branch = branch.relu()

@@ -6,14 +6,17 @@ from torch import Tensor
 _SMALLEST_BANDWIDTH = 1e-6
 
 
-def gaussian_kernel(rows: Tensor, bandwidth: float | None = None, count: int = 5) -> Tensor:
+def gaussian_kernel(
+    rows: Tensor, bandwidth: float | None = None, count: int = 5, detach: bool = False
+) -> Tensor:
     r"""Return $\sum_m \exp(-\|x_i - x_j\|^2 / b_m)$ for every pair of `rows`, as (B, B).
 
     Args:
         rows: (B, D).
-        bandwidth: The middle $b$. Default: the mean squared distance between distinct rows,
-            without gradient.
+        bandwidth: The middle $b$. Default: the mean squared distance between distinct rows.
         count: How many bandwidths, a factor of two apart.
+        detach: Whether to stop the gradient at that mean. Shrinking all rows then seems to help
+            however small they are, and a trained backbone collapses.
     """
     rows = rows - rows.detach().mean(0)  # an offset would drown small distances in rounding
     products = rows @ rows.T
@@ -22,7 +25,8 @@ def gaussian_kernel(rows: Tensor, bandwidth: float | None = None, count: int = 5
     middle: Tensor | float | None = bandwidth
     if middle is None:
         pairs = max(len(rows) * (len(rows) - 1), 1)
-        middle = (distances.detach().sum() / pairs).clamp_min(_SMALLEST_BANDWIDTH)
+        total = distances.detach().sum() if detach else distances.sum()
+        middle = (total / pairs).clamp_min(_SMALLEST_BANDWIDTH)
     factors = 2.0 ** (torch.arange(count).to(rows) - count // 2)
     return (-distances / (middle * factors)[:, None, None]).exp().sum(0)
 

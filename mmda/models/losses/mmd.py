@@ -14,14 +14,19 @@ from mmda.structures import UNLABELLED, Batch
 
 class _KernelLoss(Loss):
     def __init__(
-        self, softmax: bool = False, bandwidth: float | None = None, kernels: int = 5
+        self,
+        softmax: bool = False,
+        bandwidth: float | None = None,
+        kernels: int = 5,
+        detach: bool = False,
     ) -> None:
         super().__init__()
         self.softmax, self.bandwidth, self.kernels = softmax, bandwidth, kernels
+        self.detach = detach
 
     def kernel(self, rows: Tensor) -> Tensor:
         rows = rows.softmax(1) if self.softmax else rows
-        return gaussian_kernel(rows, self.bandwidth, self.kernels)
+        return gaussian_kernel(rows, self.bandwidth, self.kernels, self.detach)
 
 
 @MODELS.register_module()
@@ -34,6 +39,7 @@ class MMD(_KernelLoss):
         softmax: Whether to compare the softmax of what is read.
         bandwidth: The middle kernel's $b$ in $\exp(-d^2 / b)$. Default: the batch's mean $d^2$.
         kernels: How many Gaussians to sum, a factor of two apart.
+        detach: Stop the gradient at the batch's mean $d^2$. Only for a frozen backbone.
     """
 
     reads = ('features',)
