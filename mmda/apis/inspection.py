@@ -102,17 +102,17 @@ def _source_sample(feeder: Feeder, sources: list[ImageSet]) -> dict[str, np.ndar
     return {}
 
 
+@torch.no_grad()
 def _activation_maps(model: DomainAdaptor, pixels: Tensor, labels: np.ndarray) -> np.ndarray | None:
-    """Weight the last feature map by the gradient of the class's logit: CAM, for any head."""
-    batch = Batch.of(pixels, model.num_domains - 1)
-    with torch.no_grad():
-        maps = model.backbone.feature_map(model.backbone.normalise(pixels), batch.domain)
-        if maps is None:
-            return None
-        features = model(batch)['backbone_features']
-    logits = model.classify(batch, features.requires_grad_())['logits']
-    (weights,) = torch.autograd.grad(logits[np.arange(len(labels)), labels].sum(), features)
-    return torch.einsum('bchw,bc->bhw', maps, weights).cpu().numpy()
+    """Classify each place of the last feature map by itself: CAM, for any necks and head."""
+    target = model.num_domains - 1
+    maps = model.backbone.feature_map(model.backbone.normalise(pixels), Batch.of(pixels, target).domain)
+    if maps is None:
+        return None
+    places = maps.permute(0, 2, 3, 1)
+    rows = places.flatten(0, 2)
+    logits = model.classify(Batch.of(rows, target), rows)['logits'].unflatten(0, places.shape[:3])
+    return logits.cpu().numpy()[np.arange(len(labels)), :, :, labels]
 
 
 def _gate_differences(stored: ModelFile, cfg: Options, target: ImageSet) -> dict[str, np.ndarray]:
