@@ -106,7 +106,9 @@ def _source_sample(feeder: Feeder, sources: list[ImageSet]) -> dict[str, np.ndar
 def _activation_maps(model: DomainAdaptor, pixels: Tensor, labels: np.ndarray) -> np.ndarray | None:
     """Classify each place of the last feature map by itself: CAM, for any necks and head."""
     target = model.num_domains - 1
-    maps = model.backbone.feature_map(model.backbone.normalise(pixels), Batch.of(pixels, target).domain)
+    maps = model.backbone.feature_map(
+        model.backbone.normalise(pixels), Batch.of(pixels, target).domain
+    )
     if maps is None:
         return None
     places = maps.permute(0, 2, 3, 1)

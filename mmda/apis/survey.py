@@ -71,7 +71,7 @@ def _expected_seconds(runner: Runner) -> float:
         scored = len(task.predicted) * (phase.steps // (phase.loop.val_interval or 10**9) + 1)
         if not phase.data.views:
             seconds += (trained + scored) * prefix
-        elif (key := phase.model.backbone.prefix_key()) not in cached:
+        elif (key := repr(phase.model.backbone.frozen_modules())) not in cached:
             cached.add(key)
             seconds += images * phase.data.views * prefix
         seconds += (3 * trained + scored) * suffix + phase.steps * _SECONDS_PER_STEP
