@@ -92,7 +92,7 @@ class NeighbourLabels(TargetLabels):
 
 
 def _whitened(features: Tensor) -> Tensor:
-    """Centre the rows, damp their few dominant directions (often a style) and give them length 1."""
+    """Centre the rows, damp their dominant directions (often a style) and give them length 1."""
     x = F.normalize(features)
     left, spreads, _ = torch.linalg.svd(x - x.mean(0), full_matrices=False)
     variances = spreads.square()
