@@ -74,7 +74,7 @@ def test_one_command_goes_from_folders_to_a_model_that_train_repeats(root, tmp_p
 def test_labelled_target_images_only_score(root, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr('mmda.apis.adapt.report', lambda *_: 1 / 0)
     rows = [f'source/{name}/{n}.png,{name}' for name in CLASSES for n in range(20)]
-    (root / 'labels.csv').write_text('\n'.join(['path,label', *rows]))
+    (root / 'labels.csv').write_text('\n'.join(['path,label', *sorted(rows)]))
     adapt(root, tmp_path / 'blind')
     results = adapt(root, tmp_path / 'scored', 'labels.csv', test=root / 'target')
     assert results['accuracy']['oracle'] >= results['accuracy']['selected'] >= 0
