@@ -41,12 +41,12 @@ def write_domains(root, domains, classes=CLASSES, count=6):
 
 
 def tiny(config, data_root, max_iters=2, options=None, **settings):
-    """Return a config with its backbone, images and batches shrunk."""
+    """Return a config with its backbone, images and batches shrunk, the same on any hardware."""
     cfg = configure(config, data_root, max_iters=max_iters, **settings)
     backbone = TINY_RESNET
     if cfg['model']['backbone']['type'] == 'TimmBackbone':
         backbone = dict(name='test_vit', pretrained=None)
-    cfg = merge(cfg, dict(model=dict(backbone=backbone), data=TINY_DATA))
+    cfg = merge(cfg, dict(model=dict(backbone=backbone), data=TINY_DATA, precision='float32'))
     for overlay in (cfg.get('phases') or {}).values():
         if crop := ((overlay or {}).get('data', {}).get('augment') or {}).get('crop'):
             crop['size'] = 32

@@ -77,7 +77,7 @@ def test_every_method_trains_resumes_predicts_and_exports(method, folders, tmp_p
     assert_same_run(whole, broken)
 
     written = read_csv(whole / 'predictions.csv')
-    predicted = mmda.load(whole).predict([row['path'] for row in written])
+    predicted = mmda.load(whole, precision='float32').predict([row['path'] for row in written])
     assert [p.label for p in predicted] == [row['label'] for row in written]
 
     export(whole, tmp_path / 'model.onnx')

@@ -82,7 +82,9 @@ def test_a_run_leaves_its_folder(data_root, weights, tmp_path, capsys):
     assert accuracy['selected'] == pytest.approx(100 * right / 18)
     for model, figure in (('iter_3.pth', 'last'), ('model.safetensors', 'selected')):
         assert (
-            scoring.test(DCAN, tmp_path / model, data_root=data_root)['accuracy']
+            scoring.test(
+                DCAN, tmp_path / model, data_root=data_root, cfg_options=dict(precision='float32')
+            )['accuracy']
             == accuracy[figure]
         )
     assert ('office31_fast.py' in capsys.readouterr().out) == (not torch.cuda.is_available())
