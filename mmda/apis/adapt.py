@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from mmda import console
@@ -12,11 +11,11 @@ from mmda.apis.report import report
 from mmda.apis.survey import announce
 from mmda.apis.train import run
 from mmda.config import Options, load_config, merge, override, with_max_iters
+from mmda.datasets.task import absolute
 from mmda.engine.run_folder import RunFolder
 from mmda.errors import MmdaError, check_name
 
 PathLike = str | os.PathLike[str]
-_SOURCE_VAL = 0.05
 
 
 def adapt(
@@ -51,15 +50,17 @@ def adapt(
         cfg_options: Config values by dotted key.
     """
     given = [source] if isinstance(source, str | os.PathLike) else source
-    sources, target, test = [*map(_absolute, given)], _absolute(target), test and _absolute(test)
-    folder = RunFolder(Path(_absolute(out)))
+    sources = [str(absolute(path)) for path in given]
+    target, test = str(absolute(target)), test and str(absolute(test))
+    folder = RunFolder(absolute(out))
     for images in filter(None, (*sources, target, test)):
         if folder.path.is_relative_to(images):
             raise MmdaError(f'--out lies inside {images}, where its figures would count as data.')
 
-    task = dict(sources=sources, target=target, test=test, source_val=_SOURCE_VAL)
-    cfg = _recipe(method, thorough) | dict(task=task, published=None)
-    cfg = with_backbone(cfg, backbone, _absolute(weights) if weights else None)
+    cfg = _recipe(method, thorough)
+    task = dict(sources=sources, target=target, test=test, source_val=cfg['task']['source_val'])
+    cfg |= dict(task=task, published=None)
+    cfg = with_backbone(cfg, backbone, str(absolute(weights)) if weights else None)
     cfg = merge(cfg, dict(randomness=dict(seed=seed)))
     for key, value in (cfg_options or {}).items():
         cfg = override(cfg, key, value)
@@ -79,7 +80,3 @@ def _recipe(method: str | None, thorough: bool) -> Options:
         return load_config(f'mmda::adapt/{"thorough" if thorough else "default"}.py')
     cfg = load_config(f'mmda::{method}/office31{"" if thorough else "_fast"}.py')
     return cfg | dict(faster_recipe=None)
-
-
-def _absolute(path: PathLike) -> str:
-    return os.path.abspath(os.path.expanduser(path))

@@ -129,9 +129,9 @@ class _Reader:
     def locate(self, name: str, split: str = 'train') -> Path:
         if self.benchmark and (domain := self.domain(name)):
             return self.benchmark.locate(self.root, domain, split)
-        if not _absolute(name).exists():
-            raise MmdaError(f'There is no folder or list file {_absolute(name)}.')
-        return _absolute(name)
+        if not absolute(name).exists():
+            raise MmdaError(f'There is no folder or list file {absolute(name)}.')
+        return absolute(name)
 
     def labelled(self, name: str) -> ImageSet:
         images = self._read(name, 'train', by_class=True)
@@ -159,10 +159,11 @@ class _Reader:
 
 def data_root(given: str | None) -> Path:
     """Return the folder that holds the data sets: `given`, else `$MMDA_DATA`, else `data`."""
-    return _absolute(given or os.environ.get('MMDA_DATA') or 'data')
+    return absolute(given or os.environ.get('MMDA_DATA') or 'data')
 
 
-def _absolute(path: str) -> Path:
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Return a path as the user typed it in full, with `~` expanded and links kept."""
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
