@@ -27,7 +27,7 @@ KEYS = (
     *PHASE_KEYS,
     *('task', 'phases', 'selection', 'default_hooks', 'custom_hooks', 'custom_imports', 'cache'),
     *('visualizer', 'randomness', 'precision', 'compile', 'load_from', 'work_dir'),
-    *('published', 'faster_recipe'),
+    *('cuda_graphs', 'published', 'faster_recipe'),
 )
 _NAMED_PARTS = ('necks', 'losses', 'augment', 'target_augment', 'validators', 'default_hooks')
 _DELETE = '_delete_'

@@ -4,7 +4,6 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from torch import Tensor
 from mmda import console, hardware
 from mmda.apis.models import open_for_inference
 from mmda.datasets import ImageFormat
-from mmda.datasets.images import UnreadableImage, stack_images
+from mmda.datasets.decoding import decode
 from mmda.datasets.inputs import each_image
 from mmda.errors import MmdaError, listing
 from mmda.files import write_csv
@@ -54,7 +53,10 @@ class Predictor:
         domains: The domain names, the target last.
     """
 
-    def __init__(self, path: str | Path, imports: Sequence[str], precision: str) -> None:
+    def __init__(
+        self, path: str | Path, imports: Sequence[str], precision: str, workers: int
+    ) -> None:
+        self._workers = workers
         model, self._blueprint = open_for_inference(path, imports)
         self._model = model.to(hardware.device())
         self._model.compute_dtype = hardware.compute_dtype(precision)
@@ -81,39 +83,24 @@ class Predictor:
         """Yield what `predict` returns, holding only a few batches in memory."""
         if top_k < 1:
             raise MmdaError(f'top_k must be at least 1, not {top_k}.')
-        number, rows = (
-            self._blueprint.domain_number(domain),
-            hardware.inference_rows(self._format.crop),
-        )
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for chunk in _chunks(each_image(images), rows * _BATCHES_DECODED_AT_ONCE):
-                decoded = list(pool.map(self._decode, chunk))
-                readable = (pixels for pixels in decoded if isinstance(pixels, Tensor))
-                results = (
-                    result
-                    for batch in _chunks(readable, rows)
-                    for result in self._label(stack_images(batch), number, top_k, features)
-                )
-                for image, pixels in zip(chunk, decoded, strict=True):
-                    path = image if isinstance(image, str) else None
-                    if isinstance(pixels, Tensor):
-                        top, vector = next(results)
-                        yield Prediction(path, *top[0], top, vector)
-                    else:
-                        yield Prediction(path, None, error=pixels)
-
-    def _decode(self, image: Any) -> Tensor | str:
-        try:
-            read = self._format.read if isinstance(image, str) else self._format.resized
-            return self._format.centre_crop(read(image))
-        except UnreadableImage as error:
-            return str(error)
+        number = self._blueprint.domain_number(domain)
+        rows, device = hardware.inference_rows(self._format.crop), hardware.device()
+        size = rows * _BATCHES_DECODED_AT_ONCE
+        for paths, errors, pixels in decode(each_image(images), self._format, size, self._workers):
+            batches = torch.cat([p.to(device) for p in pixels]).split(rows) if pixels else ()
+            results = (r for batch in batches for r in self._label(batch, number, top_k, features))
+            for path, error in zip(paths, errors, strict=True):
+                if error is None:
+                    top, vector = next(results)
+                    yield Prediction(path, *top[0], top, vector)
+                else:
+                    yield Prediction(path, None, error=error)
 
     @torch.no_grad()
     def _label(
         self, pixels: Tensor, domain: int, top_k: int, features: bool
     ) -> Iterable[tuple[tuple[tuple[str, float], ...], np.ndarray | None]]:
-        outputs = self._model(Batch.of(pixels.to(hardware.device()), domain), mode='predict')
+        outputs = self._model(Batch.of(pixels, domain), mode='predict')
         chances, labels = outputs['probabilities'].topk(min(top_k, len(self.classes)))
         names = [[self.classes[label] for label in row] for row in labels.tolist()]
         tops = [tuple(zip(*row, strict=True)) for row in zip(names, chances.tolist(), strict=True)]
@@ -121,15 +108,19 @@ class Predictor:
         return zip(tops, vectors, strict=True)
 
 
-def load(path: str | Path, imports: Sequence[str] = (), precision: str = 'auto') -> Predictor:
+def load(
+    path: str | Path, imports: Sequence[str] = (), precision: str = 'auto', workers: int = 0
+) -> Predictor:
     """Open a `model.safetensors`, a run folder or a checkpoint, for prediction.
 
     Args:
         path: The model.
         imports: Modules that register your own components. Nothing that the file names is imported.
         precision: 'auto' for the fastest that the hardware has, or 'float32'.
+        workers: How many processes decode a long stream of images. 0 uses threads, which cannot
+            keep up with a fast GPU.
     """
-    return Predictor(path, imports, precision)
+    return Predictor(path, imports, precision, workers)
 
 
 def predict_files(
@@ -146,7 +137,7 @@ def predict_files(
         raise MmdaError(f'There is no file or folder {listing(missing)}.')
     if out and os.path.exists(out) and not out.lower().endswith('.csv') and os.path.isfile(out):
         raise MmdaError(f'--out would overwrite {out}, which is no CSV file.')
-    predictor = load(model, **loading)
+    predictor = load(model, workers=hardware.loader_workers(), **loading)
     predictions = _readable(
         console.progress(predictor.stream(paths, top_k, features, domain), unit='image')
     )
@@ -173,9 +164,3 @@ def _readable(predictions: Iterable[Prediction]) -> Iterator[Prediction]:
 def _row(prediction: Prediction) -> list[object]:
     ranked = [cell for label, chance in prediction.top for cell in (label, round(chance, 6))]
     return [prediction.path, *ranked, *(() if prediction.features is None else prediction.features)]
-
-
-def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while chunk := list(itertools.islice(remaining, size)):
-        yield chunk

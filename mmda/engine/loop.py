@@ -49,7 +49,13 @@ class PhasedLoop(BaseLoop):
             self._fill_cache(phase)
             runner.call_hook('before_phase')
             self._evaluate_if_due(phase)  # a run may have stopped between a step and this
-            self._train(phase)
+            cached = runner.feeder.caches_prefix
+            with phase.model.tuned_for_training(
+                past_prefix=cached,
+                compiled=runner.record.compiled and not cached,
+                graphs=runner.options.get('cuda_graphs', True),
+            ):
+                self._train(phase)
             runner.call_hook('after_phase')
         runner.call_hook('after_train')
 

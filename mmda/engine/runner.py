@@ -127,8 +127,6 @@ class Runner(BaseRunner):
         self.phase, self.model = phase, phase.model.train()
         self.optim_wrapper, self.param_schedulers = phase.optim_wrapper, phase.schedulers
         self.feeder = self._feeder(phase.model, phase)
-        if self.record.compiled and not self.feeder.caches_prefix:
-            phase.model.compile_for_training()
 
     def val(self) -> dict[str, Any]:
         """Evaluate the current model, as a candidate to keep."""

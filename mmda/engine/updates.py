@@ -1,7 +1,7 @@
 """The optimiser updates that make one training step."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ class Update:
         self, model: DomainAdaptor, optimizer: OptimWrapper, batches: list[Batch]
     ) -> tuple[dict[str, float], list[Pass]]:
         """Update `model` from the mean gradient of `batches`; return what to log and the passes."""
-        passes, logged = [], []
+        passes, readings = [], []
         with self._others_frozen(model):
             for batch in (batch.only(self.domains) for batch in batches):
                 losses, outputs = model.loss(batch, self.losses)
@@ -64,16 +64,13 @@ class Update:
                         raise MmdaError(f'model.losses.{name} must return a tensor of one number.')
                 factors = self.losses or dict.fromkeys(losses, 1.0)
                 total = torch.stack([losses[name] * factors[name] for name in losses]).sum()
-                optimizer.backward(total / len(batches))
                 numbers = {name: value for name, value in outputs.items() if not value.ndim}
-                logged.append({'loss': total, **losses, **numbers})
+                readings.append(_start_reading({'loss': total, **losses, **numbers}))
+                optimizer.backward(total / len(batches))
                 passes.append((batch, {name: value.detach() for name, value in outputs.items()}))
             average_gradients(model)
-        # One transfer from the device serves the log and the check.
-        table = torch.stack([torch.stack([v.float() for v in row.values()]) for row in logged])
-        means = table.detach().mean(0)
-        dist.all_reduce(means, 'mean')
-        values = dict(zip(logged[0], means.tolist(), strict=True))
+        rows = [finish() for finish in readings]
+        values = {name: sum(row[name] for row in rows) / len(rows) for name in rows[0]}
         if broken := [name for name in losses if not math.isfinite(values[name])]:
             raise NonFiniteLoss(', '.join(broken))
         optimizer.step()
@@ -93,3 +90,18 @@ class Update:
         finally:
             for weight in others:
                 weight.requires_grad_(True)
+
+
+def _start_reading(numbers: Outputs) -> Callable[[], dict[str, float]]:
+    """Fetch the mean of each number over all processes, without waiting for a GPU's later work."""
+    row = torch.stack([number.detach().float() for number in numbers.values()])
+    dist.all_reduce(row, 'mean')
+    copy = row.to('cpu', non_blocking=True)
+    copied = torch.cuda.current_stream().record_event() if row.is_cuda else None
+
+    def finish() -> dict[str, float]:
+        if copied is not None:
+            copied.synchronize()
+        return dict(zip(numbers, copy.tolist(), strict=True))
+
+    return finish

@@ -1,7 +1,8 @@
 """The one model class. A method is a choice of its parts."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from mmda.config import entries
 from mmda.errors import MmdaError, check_name, suggest
 from mmda.models.backbones import Backbone
 from mmda.models.parts import Loss, Part
+from mmda.models.replay import Replayed
 from mmda.models.teacher import Teacher
 from mmda.registry import MODELS, build, construct, look_up
 from mmda.structures import Batch, Outputs
@@ -53,7 +55,7 @@ class DomainAdaptor(BaseModel):
         super().__init__()
         self.num_domains = num_domains
         self.compute_dtype = torch.float32
-        self._compiled_suffix: Callable[[Tensor, Tensor], Tensor] | None = None
+        self._tuned_passes: dict[bool, Callable[[Tensor, Tensor], Tensor]] = {}
         self._facts = dict(
             num_classes=num_classes,
             num_domains=num_domains,
@@ -115,14 +117,19 @@ class DomainAdaptor(BaseModel):
         check_name('mode', mode, ('tensor', 'predict', 'loss'))
         if mode == 'loss':
             return self.loss(batch)[0]
-        x = batch.inputs if batch.past_prefix else self.run_prefix(batch.inputs)
-        suffix = self._compiled_suffix if self.training else None
-        with self.autocast():
-            features = (suffix or self.backbone.suffix)(x, batch.domain)
-        outputs = self.classify(batch, features.float())
+        if self.training and batch.past_prefix in self._tuned_passes:
+            features = self._tuned_passes[batch.past_prefix](batch.inputs, batch.domain)
+        else:
+            features = self._backbone_pass(batch.inputs, batch.domain, batch.past_prefix)
+        outputs = self.classify(batch, features)
         if mode == 'predict':
             outputs['probabilities'] = outputs['logits'].softmax(1)
         return outputs
+
+    def _backbone_pass(self, x: Tensor, domain: Tensor, past_prefix: bool) -> Tensor:
+        x = x if past_prefix else self.run_prefix(x)
+        with self.autocast():
+            return self.backbone.suffix(x, domain).float()
 
     def run_prefix(self, images: Tensor) -> Tensor:
         """Take uint8 images through the backbone's frozen prefix."""
@@ -149,9 +156,26 @@ class DomainAdaptor(BaseModel):
         """Name the hooks that keep this model's state."""
         return {module.hook for module in self.stateful_modules}
 
-    def compile_for_training(self) -> None:
-        """Compile the trained part of the backbone. Prediction, whose batches vary, stays eager."""
-        self._compiled_suffix = torch.compile(self.backbone.suffix, dynamic=False)
+    @contextmanager
+    def tuned_for_training(self, past_prefix: bool, compiled: bool, graphs: bool) -> Iterator[None]:
+        """Speed up the backbone's training passes. Prediction, whose batches vary, stays eager.
+
+        Args:
+            past_prefix: Whether batches will come past the frozen prefix.
+            compiled: Whether to use `torch.compile`.
+            graphs: Whether to replay from CUDA graphs, if the backbone allows it.
+        """
+        run: Callable[..., Tensor] = self._backbone_pass
+        run = partial(
+            torch.compile(run, dynamic=False) if compiled else run, past_prefix=past_prefix
+        )
+        if graphs and self.backbone.replayable and self.backbone.pixel_mean.is_cuda:
+            run = Replayed(run, self.backbone.parameters())
+        self._tuned_passes[past_prefix] = run
+        try:
+            yield
+        finally:
+            self._tuned_passes.clear()  # a graph holds a whole step's memory
 
     def autocast(self) -> AbstractContextManager[Any]:
         """Return the context in which the backbone computes in `compute_dtype`."""

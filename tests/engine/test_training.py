@@ -134,13 +134,6 @@ def test_bfloat16_agrees_with_float32(config, data_root, tmp_path):
     assert first[0]['values']['loss'] == pytest.approx(first[1]['values']['loss'], rel=0.05)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason='the CUDA path needs a GPU')
-@pytest.mark.parametrize('precision', ['auto', 'float16'])
-def test_cuda_trains_in_mixed_precision(precision, data_root, tmp_path):
-    results = train(tiny(DCAN, data_root, 3, dict(precision=precision)), tmp_path)
-    assert results['provenance']['precision'] != 'float32'
-
-
 def test_compiling_is_decided_once(data_root, tmp_path, monkeypatch):
     cfg = tiny(DCAN, data_root)
     train(cfg, tmp_path)

@@ -19,9 +19,14 @@ class Backbone(nn.Module):
     Args:
         mean: The mean of each colour channel, on a scale from 0 to 1.
         std: Their standard deviations.
+
+    Attributes:
+        replayable: Whether a training pass uses every trained weight, writes no state and never
+            waits for the GPU, so that a CUDA graph can record it.
     """
 
     out_channels: int
+    replayable = False
     pixel_mean: Tensor
     pixel_std: Tensor
 

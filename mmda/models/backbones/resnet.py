@@ -65,6 +65,7 @@ class GatedResNet(Backbone):
         self.variant = variant or next(named, 'resnet')
         self.pretrained, self.frozen_stages = pretrained, frozen_stages
         self.norm, self.with_cp = norm, with_cp
+        self.replayable = norm == 'frozen' and not with_cp and frozen_stages < 4
         check_name('model.backbone.norm', norm, ('frozen', 'batch', 'domain'))
         check_name('model.backbone.variant', self.variant, _VARIANTS)
         if depth not in (18, 34, 50, 101, 152):

@@ -27,7 +27,7 @@ def gaussian_kernel(
         pairs = max(len(rows) * (len(rows) - 1), 1)
         total = distances.detach().sum() if detach else distances.sum()
         middle = (total / pairs).clamp_min(_SMALLEST_BANDWIDTH)
-    factors = 2.0 ** (torch.arange(count).to(rows) - count // 2)
+    factors = 2.0 ** (torch.arange(count, dtype=rows.dtype, device=rows.device) - count // 2)
     return (-distances / (middle * factors)[:, None, None]).exp().sum(0)
 
 
