@@ -1,76 +1,120 @@
-"""Time what a method adds to a source-only step of the same size.
+"""Time what each method's step adds to the backbone passes that it needs.
 
+    python tools/method_cost.py configs/*/office31.py
     python tools/method_cost.py configs/adnt/domainnet.py --classes 345 --domains 6
 
-The backbone's passes are timed on a few rows and scaled to the batch. Everything after the
-backbone, with the optimiser and the hooks' updates, is timed on the whole batch.
+Each phase takes real steps, with every update, its teacher and the hooks that follow the optimiser.
+A backbone's time is that spent inside its forward and backward passes; the rest is the method's.
 """
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import wraps
 from types import SimpleNamespace
+from typing import Any
 
+import numpy as np
 import torch
+from tabulate import tabulate
+from torch import Tensor
 
 from mmda import hardware
-from mmda.config import load_config, phase_configs
+from mmda.config import load_config
+from mmda.datasets import ImageSet, Task
 from mmda.engine.hooks import ClassMemoryHook, MovingAverageHook
-from mmda.engine.optim import OptimSettings
-from mmda.engine.updates import Update
-from mmda.models.model_file import Blueprint
+from mmda.engine.phases import Phase, build_phases
+from mmda.models import Backbone
 from mmda.structures import UNLABELLED, Batch
 
-BACKBONE_ROWS = 8
+
+class BackboneClock:
+    """Adds up the time of a backbone's passes on a CPU, and counts their rows."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.seconds, self.forward_rows, self.backward_rows = 0.0, 0, 0
+        self._timed_suffix = self._timed(backbone.suffix)
+        vars(backbone).update(prefix=self._timed(backbone.prefix), suffix=self._suffix)
+
+    def _timed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def timed(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*arguments)
+            self.seconds += time.perf_counter() - start
+            return result
+
+        return timed
+
+    def _suffix(self, x: Tensor, domain: Tensor) -> Tensor:
+        features = self._timed_suffix(x, domain)
+        self.forward_rows += len(x)
+        if not features.requires_grad:
+            return features
+        self.backward_rows += len(x)
+        cut = features.detach().requires_grad_()  # so that the backward pass is a call of its own
+        cut.register_hook(self._timed(features.backward))
+        return cut
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """Return the shortest of a few timings, after one to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times[1:])
+def blank_task(classes: int, domains: int) -> Task:
+    """Return a task of the right shape, whose files are never read."""
+    blank = ImageSet('blank', np.zeros(1000, bytes), np.zeros(1000, int))
+    return Task(tuple(map(str, range(classes))), [blank] * (domains - 1), [], blank, blank, None)
+
+
+def random_batch(phase: Phase, task: Task) -> Batch:
+    """Return a batch of noise, with the rows that `phase` trains on."""
+    rows, side = (phase.data.batch_size,) * len(task.domains), phase.data.image_format.crop
+    domain = torch.arange(len(rows)).repeat_interleave(rows[0])
+    label = torch.randint(len(task.classes), domain.shape)
+    label[-rows[0] :] = UNLABELLED
+    pixels = torch.randint(256, (len(domain), side, side, 3), dtype=torch.uint8)
+    batch = Batch(pixels.permute(0, 3, 1, 2), domain, label, domain * 0, rows)
+    teacher = phase.model.teacher
+    view = batch.only(teacher.sees) if teacher else None
+    return replace(batch.only(phase.data.domains), teacher_view=view)
+
+
+def time_step(phase: Phase, batch: Batch) -> list[object]:
+    """Return the rows passed forward and backward, the backbone's seconds and the other ones."""
+    clock, runner = BackboneClock(phase.model.backbone), SimpleNamespace(model=phase.model)
+    start = time.perf_counter()
+    for update in phase.updates:
+        for _ in range(update.repeat):
+            _, passes = update.run(phase.model, phase.optim_wrapper, [batch])
+            for hook in (MovingAverageHook(), ClassMemoryHook()):
+                hook.after_optimizer_step(runner, passes)
+    rest = time.perf_counter() - start - clock.seconds
+    return [clock.forward_rows, clock.backward_rows, clock.seconds, rest, rest / clock.seconds]
+
+
+def table_rows(config: str, task: Task) -> Iterator[list[object]]:
+    """Time one step of each phase that adapts."""
+    for phase in build_phases(load_config(config), task):
+        if not phase.source_only:
+            phase.model.init_weights()
+            yield [config, phase.name, *time_step(phase, random_batch(phase, task))]
 
 
 def main() -> None:
-    """Print both times and their ratio, on the CPU."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('config', help='a recipe with one update a step, a ResNet and no teacher')
+    """Print one table."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument('configs', nargs='+')
     parser.add_argument('--classes', type=int, default=31)
     parser.add_argument('--domains', type=int, default=2)
     arguments = parser.parse_args()
+    if hardware.device().type != 'cpu':
+        parser.error('this times a CPU; set CUDA_VISIBLE_DEVICES to nothing')
     hardware.keep_freed_memory()
-    *_, cfg = phase_configs(load_config(arguments.config)).values()
-    names = [[*map(str, range(count))] for count in (arguments.classes, arguments.domains)]
-    rows, image = cfg['data']['batch_size'], cfg['data']['image']
-    domain = torch.arange(arguments.domains).repeat_interleave(rows)
-    label = torch.randint(arguments.classes, domain.shape)
-    label[-rows:] = UNLABELLED
-
-    backbone = Blueprint(cfg['model'], image, *names).build().backbone
-    images = torch.randn(BACKBONE_ROWS, 3, image['crop'], image['crop'])
-    passes = seconds(lambda: backbone(images)[0].sum().backward(), 1) * len(domain) / BACKBONE_ROWS
-
-    frozen = cfg['model']['backbone'] | dict(frozen_stages=4, gated_stages=[])
-    model = Blueprint(cfg['model'] | dict(backbone=frozen), image, *names).build(rows)
-    optimizer, runner = (
-        OptimSettings(**cfg['optim_wrapper']).build(model),
-        SimpleNamespace(model=model),
-    )
-    features = torch.rand(len(domain), backbone.out_channels, requires_grad=True)
-    batch = Batch(
-        features, domain, label, domain * 0, (rows,) * arguments.domains, past_prefix=True
-    )
-
-    def step() -> None:
-        _, outputs = Update().run(model, optimizer, [batch])
-        for hook in (MovingAverageHook(), ClassMemoryHook()):
-            hook.after_optimizer_step(runner, outputs)
-
-    rest = seconds(step)
-    print(f'Backbone {passes:.2f} s, the rest {rest:.3f} s: {100 * rest / passes:.1f}% more')
+    task = blank_task(arguments.classes, arguments.domains)
+    next(table_rows(arguments.configs[0], task), None)  # warms the allocator and the kernels up
+    rows = [row for config in arguments.configs for row in table_rows(config, task)]
+    header = ['Config', 'Phase', 'Rows forward', 'Backward', 'Backbone, s', 'The rest, s', 'Share']
+    print(tabulate(rows, header, 'github', floatfmt=('', '', '', '', '.1f', '.2f', '.1%')))
 
 
 if __name__ == '__main__':

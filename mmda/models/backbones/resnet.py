@@ -1,4 +1,4 @@
-"""mmpretrain's ResNet with DCAN's gates."""
+"""A ResNet with DCAN's gates."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,11 +11,12 @@ from torch.utils.checkpoint import checkpoint
 
 from mmda.errors import MmdaError, check_name
 from mmda.models.backbones.base import Backbone
+from mmda.models.backbones.resnet_layers import BLOCKS, resnet_layers
 from mmda.models.backbones.weights import load_strictly, read_weights
 from mmda.models.layers import DomainBatchNorm, DomainGate
 from mmda.models.layers.convolution import convolve
 from mmda.models.layers.norms import conv_norm, fold_for_good, folded
-from mmda.registry import MODELS, import_mmpretrain
+from mmda.registry import MODELS
 
 _STAGES = (1, 2, 3, 4)
 _FIRST_SMALL_STAGE, _VALUES_AT_ONCE = 3, 8 * 3 * 224**2
@@ -45,6 +46,7 @@ class GatedResNet(Backbone):
 
     conv1: nn.Conv2d
     bn1: nn.Module
+    maxpool: nn.Module
 
     def __init__(
         self,
@@ -68,14 +70,17 @@ class GatedResNet(Backbone):
         self.replayable = norm == 'frozen' and not with_cp and frozen_stages < 4
         check_name('model.backbone.norm', norm, ('frozen', 'batch', 'domain'))
         check_name('model.backbone.variant', self.variant, _VARIANTS)
-        if depth not in (18, 34, 50, 101, 152):
+        if depth not in BLOCKS:
             raise ValueError(f'depth must be 18, 34, 50, 101 or 152, not {depth!r}')
         if not set(gated_stages) <= set(_STAGES[max(frozen_stages, 0) :]):
             raise ValueError('gated_stages must be stages from 1 to 4 that are not frozen')
         if with_cp and norm != 'frozen':
             raise ValueError("with_cp would update BN's statistics twice; it needs norm='frozen'")
 
-        self._adopt_layers(depth, base_channels, strides)
+        caffe = self.variant == 'legacy_seresnet'
+        for name, layer in resnet_layers(depth, base_channels, strides, caffe).items():
+            self.add_module(name, layer)
+        self.out_channels = self._blocks(4)[0].out_channels
         self.gates = nn.ModuleDict()
         for stage in sorted(gated_stages):
             channels = self._blocks(stage)[0].out_channels
@@ -92,24 +97,6 @@ class GatedResNet(Backbone):
                 if norm == 'domain':
                     self.set_submodule(name, DomainBatchNorm(module.num_features, num_domains))
         self.to(memory_format=torch.channels_last).train()
-
-    def _adopt_layers(self, depth: int, base_channels: int, strides: Sequence[int]) -> None:
-        import_mmpretrain()
-        from mmpretrain.models import ResNet
-
-        legacy = self.variant == 'legacy_seresnet'
-        resnet = ResNet(
-            depth,
-            stem_channels=base_channels,
-            base_channels=base_channels,
-            strides=strides,
-            style='caffe' if legacy else 'pytorch',
-        )
-        for name, module in resnet.named_children():
-            self.add_module(name, module)
-        if legacy:
-            self.maxpool = nn.MaxPool2d(3, stride=2, ceil_mode=True)
-        self.out_channels = resnet.feat_dim
 
     def _blocks(self, stage: int) -> Any:
         return self.get_submodule(f'layer{stage}')
@@ -158,7 +145,7 @@ class GatedResNet(Backbone):
     def _block(
         self, block: Any, gate: nn.Module | None, x: Tensor, domain: Tensor | None
     ) -> Tensor:
-        *inner, last = _branch_layers(block)
+        *inner, last = block.branch()
         hidden = x
         for conv, norm in inner:
             hidden = conv_norm(conv, norm, hidden, domain).relu_()
@@ -188,7 +175,7 @@ class GatedResNet(Backbone):
         copy = super().for_inference()
         fold_for_good(copy.conv1, copy.bn1)
         for block in (block for stage in _STAGES for block in copy._blocks(stage)):
-            for conv, norm in [*_branch_layers(block), *filter(None, [block.downsample])]:
+            for conv, norm in [*block.branch(), *filter(None, [block.downsample])]:
                 fold_for_good(conv, norm)
         return copy
 
@@ -247,8 +234,3 @@ def _gated_end(
     branch, scales = convolve(conv, x, weight, bias), scales[:, :, None, None]
     gated = branch * scales if torch.is_grad_enabled() else branch.mul_(scales)
     return gated.add_(shortcut).relu_()
-
-
-def _branch_layers(block: Any) -> list[tuple[nn.Conv2d, nn.Module]]:
-    numbers = '123' if hasattr(block, 'conv3') else '12'
-    return [(getattr(block, f'conv{n}'), getattr(block, f'bn{n}')) for n in numbers]
