@@ -1,4 +1,4 @@
-"""Files that a release wrote still open. `stored/format_N` holds one run for each format version."""
+"""Files that a release wrote still open. `stored/` holds one run for each format version."""
 
 import json
 import shutil

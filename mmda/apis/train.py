@@ -16,7 +16,7 @@ from mmda.engine import Runner
 from mmda.engine.checkpoints import read_newest_checkpoint
 from mmda.engine.distributed import process_group
 from mmda.engine.outcome import write_outcome
-from mmda.engine.phases import build_phases, carry_weights
+from mmda.engine.phases import build_phases, carry_weights, outlives_phase
 from mmda.engine.run_folder import (
     RunFolder,
     check_same_config,
@@ -165,10 +165,8 @@ def _load_start(start: ModelFile, model: DomainAdaptor, path: str) -> None:
     loaded = carry_weights(start.weights, model)
     needed = [name for name in model.state_dict() if name.startswith(('backbone.', 'head.'))]
     missing = [name for name in needed if name not in loaded and '.gates.' not in name]
-    if (
-        unplaced := [n for n in start.weights if n not in loaded and 'rounds_done' not in n]
-        + missing
-    ):
+    unused = [name for name in start.weights if name not in loaded and outlives_phase(name)]
+    if unplaced := unused + missing:
         raise MmdaError(
             f"load_from: {path} does not match the config's model in {listing(unplaced, 3)}. "
             'Use the same parts, or load a backbone alone with model.backbone.pretrained.'

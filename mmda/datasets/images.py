@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import threading
 import warnings
 from dataclasses import dataclass
 
@@ -24,6 +25,8 @@ _FORMATS = ['JPEG', 'PNG', 'BMP', 'GIF', 'TIFF', 'WEBP', 'AVIF', 'PPM', 'JPEG200
 if importlib.util.find_spec('pillow_heif'):
     importlib.import_module('pillow_heif').register_heif_opener()
     _FORMATS.append('HEIF')
+# Threads that overlapped in `catch_warnings` would leave every warning silenced for good.
+_OPENING = threading.Lock()
 
 
 class UnreadableImage(MmdaError):
@@ -35,7 +38,7 @@ def open_image(path: str) -> Image.Image:
     try:
         if os.path.getsize(path) > MAX_BYTES:
             raise UnreadableImage(f'larger than the limit of {MAX_BYTES // 2**20} MiB')
-        with warnings.catch_warnings():
+        with _OPENING, warnings.catch_warnings():
             warnings.simplefilter('ignore')
             image = Image.open(path, formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:

@@ -2,7 +2,7 @@
 
 import signal
 import zlib
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,12 +12,14 @@ from torch.utils.data import DataLoader, Dataset
 
 from mmda.datasets.image_set import ImageSet
 from mmda.datasets.images import UnreadableImage, stack_images
-from mmda.datasets.sampler import Draw
+from mmda.datasets.sampler import DomainSampler, Draw
 from mmda.datasets.views import Augmentation, View, Viewer
 from mmda.errors import MmdaError
 from mmda.structures import UNLABELLED
 
 _MOST_UNREADABLE_IN_A_ROW = 100
+
+Requests = DomainSampler | Sequence[Sequence[int]]
 
 
 class Loaded(NamedTuple):
@@ -159,9 +161,10 @@ class _Guarded(Dataset[Any]):
 
 
 def deliver(
-    batches: Dataset[Delivery], requests: Iterable[Any], workers: int
+    batches: Dataset[Delivery], requests: Requests, workers: int
 ) -> Generator[Delivery, None, None]:
     """Yield `batches[request]` for each request. Close the generator to end its workers."""
+    workers = min(workers, max(len(requests) - 1, 0))  # starting one costs more than a batch
     loader: Any = DataLoader(
         _Guarded(batches),
         batch_size=None,

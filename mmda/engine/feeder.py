@@ -1,10 +1,9 @@
 """Feeding a model: batches on its device, past the frozen prefix where that is cached."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +12,7 @@ from torch.utils.data import Dataset
 from mmda import hardware
 from mmda.datasets import ImageFormat, TensorCache
 from mmda.datasets.images import stack_images
-from mmda.datasets.loading import Delivery, Loaded, deliver
+from mmda.datasets.loading import Delivery, Loaded, Requests, deliver
 from mmda.datasets.views import Viewer
 from mmda.models import Backbone, DomainAdaptor
 from mmda.structures import Batch
@@ -61,7 +60,7 @@ class Feeder:
         return self.viewer.prefix_key is not None
 
     def batches(
-        self, source: Dataset[Delivery], requests: Iterable[Any], num_domains: int = 0
+        self, source: Dataset[Delivery], requests: Requests, num_domains: int = 0
     ) -> Generator[Batch, None, None]:
         """Yield the batch of each request; with `num_domains`, as a training batch."""
         with closing(deliver(source, requests, self.workers)) as deliveries:

@@ -16,6 +16,7 @@ from mmda.engine.optim import OptimSettings, build_schedulers
 from mmda.engine.updates import Update
 from mmda.errors import MmdaError, check_name, suggest
 from mmda.models import DomainAdaptor
+from mmda.models.layers.norms import running_statistics
 from mmda.models.model_file import Blueprint
 from mmda.registry import HOOKS, construct, look_up
 
@@ -101,6 +102,9 @@ class Phase:
         self.model.to(hardware.device())
         if not self.model.losses:
             raise MmdaError(f"The phase '{name}' has no loss. Add one to model.losses.")
+        after_backbone = (self.model.necks, self.model.head)
+        if self.data.batch_size == 1 and any(map(running_statistics, after_backbone)):
+            raise MmdaError('data.batch_size must be at least 2, for batch normalisation.')
         for hook in self.model.needed_hooks():
             look_up(HOOKS, hook, 'model')
 
@@ -157,16 +161,18 @@ def seed_of(cfg: Options) -> int:
     return seed
 
 
+def outlives_phase(name: str) -> bool:
+    """Say whether a tensor passes on: each phase seeds its own teacher and counts its rounds."""
+    return not name.startswith('teacher.') and not name.endswith('.rounds_done')
+
+
 def carry_weights(weights: dict[str, Tensor], model: DomainAdaptor) -> list[str]:
-    """Load those of `weights` that fit `model`, and name them. A phase's own state stays."""
+    """Load those of `weights` that fit `model`, and name them."""
     own = model.state_dict()
     fitting = {
         name: tensor
         for name, tensor in weights.items()
-        if name in own
-        and own[name].shape == tensor.shape
-        and not name.startswith('teacher.')
-        and not name.endswith('.rounds_done')
+        if name in own and own[name].shape == tensor.shape and outlives_phase(name)
     }
     model.load_state_dict(own | fitting)
     return list(fitting)

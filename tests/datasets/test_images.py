@@ -3,9 +3,10 @@ import os
 import numpy as np
 import pytest
 import torch
-from helpers import write_image
+from helpers import read_csv, tiny, train, write_image
 from PIL import Image
 
+import mmda
 from mmda.datasets import ImageFormat, TensorCache, images
 from mmda.datasets.images import UnreadableImage
 from mmda.datasets.views import Viewer
@@ -15,8 +16,10 @@ FORMAT = ImageFormat(32, 32)
 
 def picture(width=60, height=40):
     """Grey, so that every mode can hold it, and unlike itself when turned."""
-    values = np.add.outer(np.linspace(0, 60, height), np.linspace(20, 190, width))
-    return Image.fromarray(values.astype(np.uint8)).convert('RGB')
+    down, across = np.linspace(0, 60, height), np.linspace(20, 190, width)
+    return Image.fromarray(np.add.outer(down.astype(np.uint8), across.astype(np.uint8))).convert(
+        'RGB'
+    )
 
 
 def rotated(path):
@@ -47,7 +50,7 @@ SAVERS = {
     'print.jpg': lambda path: picture().convert('CMYK').save(path),
     'really_png.jpg': lambda path: picture().save(path, 'PNG'),
     'small.png': lambda path: picture(27, 18).save(path),
-    'large.jpg': lambda path: picture(3000, 2000).save(path),
+    'large.jpg': lambda path: picture(8700, 5800).save(path),
     **{name: picture().save for name in ('a.webp', 'a.bmp', 'a.gif', 'a.heic', 'A, 猫.JPG')},
 }
 
@@ -57,6 +60,21 @@ def test_an_ordinary_image_reads_like_a_clean_one(name, tmp_path):
     SAVERS[name](tmp_path / name)
     difference = FORMAT.read(str(tmp_path / name)).float() - FORMAT.resized(picture())
     assert difference.abs().mean() < 2
+
+
+def test_training_and_prediction_read_an_ordinary_image_alike(data_root, tmp_path):
+    (folder := tmp_path / 'target').mkdir()
+    for name, save in SAVERS.items():
+        save(folder / name)
+    cfg = tiny('mmda::dcan/office31.py', data_root, 3, sources=['amazon'], target=str(folder))
+    assert train(cfg, tmp_path / 'run')['unreadable'] == {}
+    written = read_csv(tmp_path / 'run/predictions.csv')
+    model = mmda.load(tmp_path / 'run', precision='float32')
+    clean, *found = model.predict([picture(), folder])
+    assert len(written) == len(SAVERS)
+    assert {row['label'] for row in written} == {p.label for p in found} == {clean.label}
+    confidences = [float(row['confidence']) for row in written]
+    assert confidences == pytest.approx([p.confidence for p in found], abs=1e-3)
 
 
 def test_unreadable_files_give_a_reason(tmp_path, monkeypatch):

@@ -3,14 +3,16 @@ import os
 import random
 import shutil
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
 import torch
-from helpers import assert_same_run, tiny, train, write_image
+from helpers import assert_same_run, checkpoint, tiny, train, write_image
 from mmengine.hooks import Hook
 
-from mmda.config import merge, override
+from mmda.config import dump_config, merge, override
 from mmda.engine.run_folder import RunFolder
 from mmda.errors import Interrupted, MmdaError
 from mmda.registry import HOOKS
@@ -88,6 +90,24 @@ def test_a_signal_saves_and_says_how_to_go_on(when, data_root, tmp_path):
     assert resumed['resumed_from_step'] == (2 if when[0] == 'step' else 3)
     assert resumed['evaluations'] == whole['evaluations']
     assert_same_run(tmp_path / 'whole', tmp_path / 'stopped')
+
+
+@needs_fork
+def test_ctrl_c_in_a_terminal_reaches_the_workers_too_and_still_saves(data_root, tmp_path):
+    cfg = tiny('mmda::dcan/office31.py', data_root, 10**5, dict(data=dict(workers=2)))
+    (tmp_path / 'job.py').write_text(dump_config(cfg))
+    line = [sys.executable, '-m', 'mmda', 'train', tmp_path / 'job.py', '--work-dir', tmp_path]
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen(line, start_new_session=True, **pipes) as job:
+        assert any('Estimated time' in said for said in job.stdout)  # it follows the second step
+        os.killpg(job.pid, signal.SIGINT)
+        _, errors = job.communicate(timeout=60)
+    assert job.returncode == 130
+    assert '--resume' in errors
+    assert 'Traceback' not in errors
+    assert checkpoint(tmp_path)['record']['step'] >= 2
+    with pytest.raises(ProcessLookupError):
+        os.killpg(job.pid, 0)
 
 
 def test_checkpoints_are_written_by_time_too(data_root, tmp_path):
