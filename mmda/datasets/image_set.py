@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mmda.datasets.images import file_size
 from mmda.structures import UNLABELLED
 
 _FILES_READ_FOR_FINGERPRINT = 2000
@@ -80,7 +81,7 @@ class ImageSet:
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        return np.fromiter(map(_size, self.files), np.int64, len(self))
+        return np.fromiter(map(file_size, self.files), np.int64, len(self))
 
     def _head_digest(self, row: int) -> bytes:
         try:
@@ -93,10 +94,3 @@ class ImageSet:
 def sample_rows(count: int, most: int) -> np.ndarray:
     """Return at most `most` of `count` positions, sorted, drawn the same way each time."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
-
-
-def _size(file: bytes) -> int:
-    try:
-        return os.path.getsize(file)
-    except OSError:
-        return -1  # the loader names the file

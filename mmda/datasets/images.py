@@ -33,10 +33,18 @@ class UnreadableImage(MmdaError):
     """A file is not an image that mmda can decode. The message is the reason."""
 
 
+def file_size(path: str | bytes) -> int:
+    """Return a file's bytes, or -1 if it cannot be reached; decoding it then gives the reason."""
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return -1
+
+
 def open_image(path: str) -> Image.Image:
     """Read an image's header, and refuse it if it is no image or past the limits."""
     try:
-        if os.path.getsize(path) > MAX_BYTES:
+        if file_size(path) > MAX_BYTES:
             raise UnreadableImage(f'larger than the limit of {MAX_BYTES // 2**20} MiB')
         with _OPENING, warnings.catch_warnings():
             warnings.simplefilter('ignore')

@@ -1,7 +1,6 @@
 """Turning a file into what the model sees of it: a crop, an augmented crop, or a cached output."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,11 +11,12 @@ from torch import Tensor
 
 from mmda.config import entries
 from mmda.datasets.cache import TensorCache
-from mmda.datasets.images import MAX_BYTES, ImageFormat, UnreadableImage, open_image
+from mmda.datasets.images import MAX_BYTES, ImageFormat, UnreadableImage, file_size, open_image
 from mmda.registry import TRANSFORMS, build
 
 # Part of every key: raise it when decoding or augmenting changes, to retire old entries.
 _CACHE_VERSION = 1
+_SMALLEST_FILE_WORTH_CACHING = 4096  # a smaller one decodes faster than the cache answers
 _MOST_BYTES_IN_MEMORY, _BYTES_PER_ENTRY = 2**28, 1024
 
 
@@ -69,46 +69,39 @@ class Viewer:
 
     def plain(self, path: str) -> View:
         """Return the centre crop."""
-        return self._view(
-            path, 'plain', lambda digest: self.image.centre_crop(self._read(path, digest))
-        )
+        return self._view(path, 'plain', lambda: self.image.centre_crop(self._read(path)))
 
     def fixed(self, path: str, augmentation: Augmentation, number: int) -> View:
         """Return an augmented crop that only the file's contents and `number` decide."""
 
-        def make(digest: str) -> Tensor:
-            return self._augment(path, digest, augmentation, int(digest[:15], 16) + number)
+        def make() -> Tensor:
+            return self.fresh(path, augmentation, int(self._digest(path)[:15], 16) + number).value
 
         return self._view(path, f'{number} {augmentation.cfg}', make)
 
     def fresh(self, path: str, augmentation: Augmentation, seed: int) -> View:
         """Return an augmented crop that `seed` decides."""
-        digest = self._digest(path) if self.keep_pixels else ''
-        return View(self._augment(path, digest, augmentation, seed))
+        with _seeded(seed):
+            return View(augmentation(self.image.random_crop(self._read(path))))
 
-    def _view(self, path: str, name: str, make: Callable[[str], Tensor]) -> View:
+    def _view(self, path: str, name: str, make: Callable[[], Tensor]) -> View:
+        if self.prefix_key is None:
+            return View(make())
         if known := self._in_memory.get((path, name)):
             return known
-        digest = self._digest(path)
-        if self.prefix_key is None:
-            return View(make(digest))
-        key = self._key(digest, self.prefix_key, self.image, name)
+        key = self._key(self._digest(path), self.prefix_key, self.image, name)
         if (output := self.cache.get(key)) is None:
-            return View(make(digest), key=key)
+            return View(make(), key=key)
         view = View(output, past_prefix=True)
         # A step on pooled features is quicker than fetching them from disk.
         if len(self._in_memory) * (output.nbytes + _BYTES_PER_ENTRY) < _MOST_BYTES_IN_MEMORY:
             self._in_memory[path, name] = view
         return view
 
-    def _augment(self, path: str, digest: str, augmentation: Augmentation, seed: int) -> Tensor:
-        with _seeded(seed):
-            return augmentation(self.image.random_crop(self._read(path, digest)))
-
-    def _read(self, path: str, digest: str) -> Tensor:
-        if not self.keep_pixels:
+    def _read(self, path: str) -> Tensor:
+        if not self.keep_pixels or file_size(path) < _SMALLEST_FILE_WORTH_CACHING:
             return self.image.read(path)
-        key = self._key(digest, self.image.resize, self.image.interpolation)
+        key = self._key(self._digest(path), self.image.resize, self.image.interpolation)
         if (pixels := self.cache.get(key)) is None:
             pixels = self.image.read(path)
             self.cache.put(key, pixels)
@@ -116,7 +109,7 @@ class Viewer:
 
     def _digest(self, path: str) -> str:
         try:
-            if os.path.getsize(path) > MAX_BYTES:
+            if file_size(path) > MAX_BYTES:
                 open_image(path)  # refuses it before it is read
             return self.cache.digest(path)
         except OSError as error:

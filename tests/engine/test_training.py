@@ -260,3 +260,8 @@ def test_the_docs_own_method_keeps_its_state(data_root, tmp_path):
     train(tiny(tmp_path / 'balance_config.py', data_root), tmp_path / 'run')
     state = checkpoint(tmp_path / 'run')['state_dict']
     assert state['losses.balance.counts'].sum() == 3 + 2 * 2 * 4
+
+
+def test_one_row_a_domain_is_refused_with_batch_normalisation(data_root, tmp_path):
+    with pytest.raises(MmdaError, match='at least 2'):
+        train(tiny(ADNT, data_root, 1, dict(data=dict(batch_size=1))), tmp_path)

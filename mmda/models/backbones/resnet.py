@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from mmda.errors import MmdaError, check_name
 from mmda.models.backbones.base import Backbone
-from mmda.models.backbones.resnet_layers import BLOCKS, resnet_layers
+from mmda.models.backbones.resnet_layers import BLOCKS, ResidualBlock, resnet_layers
 from mmda.models.backbones.weights import load_strictly, read_weights
 from mmda.models.layers import DomainBatchNorm, DomainGate
 from mmda.models.layers.convolution import convolve
@@ -143,7 +143,7 @@ class GatedResNet(Backbone):
         return x
 
     def _block(
-        self, block: Any, gate: nn.Module | None, x: Tensor, domain: Tensor | None
+        self, block: ResidualBlock, gate: nn.Module | None, x: Tensor, domain: Tensor | None
     ) -> Tensor:
         *inner, last = block.branch()
         hidden = x

@@ -5,6 +5,7 @@ add over a second to every command.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch import nn
 
@@ -37,7 +38,7 @@ class ResidualBlock(nn.Module):
             self.add_module(f'conv{number}', conv)
             self.add_module(f'bn{number}', norm)
             in_channels = width
-        self.downsample = nn.Sequential(*shortcut) if shortcut else None
+        self.downsample: Any = nn.Sequential(*shortcut) if shortcut else None
 
     def branch(self) -> list[tuple[nn.Conv2d, nn.Module]]:
         """Return each convolution of the branch with its normalisation."""
