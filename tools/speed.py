@@ -76,7 +76,8 @@ def blueprint_of(options: Options) -> Blueprint:
 def ceiling(options: Options, training: bool) -> float:
     """Return the images a second that the backbone would reach at a large matrix product's pace."""
     blueprint = blueprint_of(options)
-    backbone, image = blueprint.build().backbone, torch.zeros(1, 3, *[blueprint.image['crop']] * 2)
+    backbone = blueprint.build().backbone.to('meta')  # where every convolution is the direct one
+    image = torch.zeros(1, 3, *[blueprint.image['crop']] * 2, device='meta')
     with FlopCounterMode(display=False) as counter, torch.set_grad_enabled(training):
         (features,) = backbone(image)
         if training:

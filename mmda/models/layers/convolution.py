@@ -1,4 +1,4 @@
-"""A convolution whose weight gradient is quick on CPUs without AVX-512."""
+"""Choosing the quickest way to convolve. Only float32 on a CPU with AVX2 needs more than torch."""
 
 from itertools import product
 from typing import Any
@@ -7,21 +7,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# oneDNN's AVX2 kernel for this gradient runs at half the speed of a matrix product.
-_KERNEL_IS_SLOW = torch.backends.cpu.get_cpu_capability() == 'AVX2'
+from mmda.models.layers import winograd
+
+# oneDNN's AVX2 kernels have no Winograd, and find a weight's gradient at half the possible speed.
+_KERNELS_ARE_SLOW = torch.backends.cpu.get_cpu_capability() == 'AVX2'
 _FEWEST_CHANNELS = 8  # below this, the products are too thin to gain
 
 
 def convolve(conv: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """Apply a plain (undilated, ungrouped) `conv` to `x`, with this weight and a frozen bias."""
-    trains_on_cpu = weight.requires_grad and x.is_cpu and not torch.is_autocast_enabled('cpu')
-    if (
-        _KERNEL_IS_SLOW
-        and trains_on_cpu
-        and conv.in_channels >= _FEWEST_CHANNELS
-        and not bias.requires_grad
-    ):
-        return ByProducts.apply(x, weight, bias, conv.stride[0], conv.padding[0])
+    plain_cpu = x.is_cpu and not (torch.is_autocast_enabled('cpu') or torch.compiler.is_compiling())
+    if _KERNELS_ARE_SLOW and plain_cpu and not bias.requires_grad:
+        folded_for_good = weight is conv.weight and not x.requires_grad
+        if winograd.pays(conv, x, kernel_is_kept=folded_for_good):
+            if not folded_for_good:
+                return winograd.Winograd.apply(x, weight, bias)
+            if 'kernel_points' not in vars(conv):
+                vars(conv)['kernel_points'] = winograd.kernel_points(weight)
+            return winograd.convolve_points(x, vars(conv)['kernel_points'], bias)
+        if weight.requires_grad and conv.in_channels >= _FEWEST_CHANNELS:
+            return ByProducts.apply(x, weight, bias, conv.stride[0], conv.padding[0])
     return F.conv2d(x, weight, bias, conv.stride, conv.padding)
 
 
