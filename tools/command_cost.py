@@ -31,6 +31,7 @@ def write_images(home: Path, domains: list[str], images: int, classes: int, side
     """Write noise in a colour for each class, and the train and test list of each domain."""
     chance = np.random.default_rng(0)
     colours = chance.integers(192, size=(classes, 3))
+    grain = side // 2, side // 2, 3
     for domain in domains:
         lines = []
         for number in range(images // len(domains)):
@@ -38,7 +39,7 @@ def write_images(home: Path, domains: list[str], images: int, classes: int, side
             path = home / domain / f'class_{label}' / f'{domain}_{number:07}.jpg'
             if number < classes:
                 path.parent.mkdir(parents=True)
-            pixels = (colours[label] + chance.integers(64, size=(16, 16, 3))).astype(np.uint8)
+            pixels = (colours[label] + chance.integers(64, size=grain)).astype(np.uint8)
             Image.fromarray(pixels).resize((side, side * 3 // 4)).save(path)
             lines.append(f'{path.relative_to(home)} {label}\n')
         cut = round(len(lines) * TEST_SHARE)
