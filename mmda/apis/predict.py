@@ -137,7 +137,8 @@ def predict_files(
         raise MmdaError(f'There is no file or folder {listing(missing)}.')
     if out and os.path.exists(out) and not out.lower().endswith('.csv') and os.path.isfile(out):
         raise MmdaError(f'--out would overwrite {out}, which is no CSV file.')
-    predictor = load(model, workers=hardware.loader_workers(), **loading)
+    workers = hardware.loader_workers() if hardware.device().type == 'cuda' else 0
+    predictor = load(model, workers=workers, **loading)
     predictions = _readable(
         console.progress(predictor.stream(paths, top_k, features, domain), unit='image')
     )
