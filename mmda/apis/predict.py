@@ -117,8 +117,8 @@ def load(
         path: The model.
         imports: Modules that register your own components. Nothing that the file names is imported.
         precision: 'auto' for the fastest that the hardware has, or 'float32'.
-        workers: How many processes decode a long stream of images. 0 uses threads, which cannot
-            keep up with a fast GPU.
+        workers: How many processes decode a long stream of images. 0 uses threads, which share
+            the interpreter with the model.
     """
     return Predictor(path, imports, precision, workers)
 

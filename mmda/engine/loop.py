@@ -53,7 +53,7 @@ class PhasedLoop(BaseLoop):
             with phase.model.tuned_for_training(
                 past_prefix=cached,
                 compiled=runner.record.compiled and not cached,
-                graphs=runner.options.get('cuda_graphs', True),
+                graphs=runner.options.get('cuda_graphs', False),
             ):
                 self._train(phase)
             runner.call_hook('after_phase')

@@ -1,8 +1,8 @@
 """Replaying a backbone's passes from CUDA graphs.
 
-A ResNet's step launches over a thousand short kernels, and Python cannot keep a fast GPU busy with
-them. `torch.cuda.make_graphed_callables` would fail while a loader's thread pins memory, and would
-hand out gradients that its next replay overwrites.
+A ResNet's step launches many short kernels, each through Python; a graph launches them at once.
+`torch.cuda.make_graphed_callables` hands out gradients that its next replay overwrites, which would
+break accumulation.
 """
 
 from collections.abc import Callable, Iterable
@@ -81,8 +81,8 @@ class _Replay(torch.autograd.Function):
         recording = ctx.recording
         if recording.awaits is not ctx.turn:  # the activations have been overwritten
             raise MmdaError(
-                'On a GPU, each pass of the backbone allows one backward pass, before the next. '
-                'Set cuda_graphs=False for a method that needs more.'
+                'With CUDA graphs, a pass of the backbone allows one backward pass, before the '
+                'next. Set cuda_graphs=False for a method that needs more.'
             )
         recording.awaits = None
         recording.upstream.copy_(upstream)

@@ -63,7 +63,7 @@ def unfinished(data_root, tmp_path_factory):
 @pytest.mark.parametrize('method', ['dcan', 'adnt', 'cdan'])
 def test_a_killed_run_resumes_to_the_same_weights(method, data_root, tmp_path):
     cfg = tiny(f'mmda::{method}/office31.py', data_root, 4, EVERY_STEP)
-    train(cfg, tmp_path / 'warm_up')
+    halfway = max(e['step'] for e in train(cfg, tmp_path / 'warm_up')['evaluations']) // 2
     start = time.perf_counter()
     train(cfg, tmp_path / 'whole')
     seconds, chance = time.perf_counter() - start, random.Random(method)
@@ -71,7 +71,10 @@ def test_a_killed_run_resumes_to_the_same_weights(method, data_root, tmp_path):
         folder, workers = tmp_path / str(kill), override(cfg, 'data.workers', chance.randrange(3))
         child = multiprocessing.get_context('fork').Process(target=train, args=(workers, folder))
         child.start()
-        child.join(chance.uniform(0.1, 0.95) * seconds)
+        # A child is slower than its warm parent, so half of the kills wait for its later steps.
+        while kill % 2 and child.is_alive() and not (folder / f'iter_{halfway}.pth').exists():
+            child.join(0.002)
+        child.join(chance.uniform(0.1, 0.95) * seconds / (1 + kill % 2))
         child.kill()
         child.join()
         results = train(override(cfg, 'data.workers', chance.randrange(3)), folder, resume=True)

@@ -6,6 +6,8 @@ train_cfg = dict(
     updates=dict(
         fit=dict(losses=dict(ce=1)),
         disagree=dict(losses=dict(ce=1, discrepancy=-1), parts=['head']),
-        agree=dict(losses=dict(discrepancy=1), parts=['backbone', 'necks'], repeat=4),
+        agree=dict(
+            losses=dict(discrepancy=1), parts=['backbone', 'necks'], domains='target', repeat=4
+        ),
     )
 )
