@@ -94,7 +94,6 @@ def table_rows(config: str, task: Task) -> Iterator[list[object]]:
     """Time one step of each phase that adapts."""
     for phase in build_phases(load_config(config), task):
         if not phase.source_only:
-            phase.model.init_weights()
             yield [config, phase.name, *time_step(phase, random_batch(phase, task))]
 
 

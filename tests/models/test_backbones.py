@@ -94,7 +94,7 @@ def test_step_zero_equals_the_hubs_resnet50():
 @pytest.mark.parametrize('depth', [18, 50])
 @pytest.mark.parametrize('with_cp', [False, True])
 def test_the_tuned_path_is_eq_2_in_value_and_gradient(depth, with_cp, monkeypatch):
-    monkeypatch.setattr('mmda.models.layers.convolution._KERNEL_IS_SLOW', True)
+    monkeypatch.setattr('mmda.models.layers.convolution._KERNELS_ARE_SLOW', True)
     backbone, x = gated(depth, with_cp=with_cp).double(), torch.randn(3, 3, 32, 32).double()
     domain = torch.tensor([0, 1, 2])
     ours, plain = backbone(x, domain)[0], longhand(backbone, x, domain)
