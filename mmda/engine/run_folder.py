@@ -17,14 +17,9 @@ from mmda.errors import MmdaError, listing
 
 # These may differ on resuming: none of them changes a weight.
 _FREE_KEYS = (
-    *('work_dir', 'custom_imports', 'visualizer', 'published', 'faster_recipe', 'compile'),
-    *(
-        'cuda_graphs',
-        'cache.folder',
-        'data.workers',
-        'default_hooks.checkpoint',
-        'default_hooks.logger',
-    ),
+    *('work_dir', 'custom_imports', 'visualizer', 'published', 'faster_recipe'),
+    *('compile', 'cuda_graphs', 'cache.folder', 'data.workers'),
+    *('default_hooks.checkpoint', 'default_hooks.logger'),
     *('task.root', 'task.sources', 'task.target', 'task.test'),  # the fingerprints cover these
 )
 
