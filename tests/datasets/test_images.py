@@ -46,7 +46,7 @@ SAVERS = {
     'deep.tif': sixteen_bit,
     'clear.png': over_white,
     'grey.jpg': lambda path: picture().convert('L').save(path),
-    'palette.png': lambda path: picture().quantize().save(path),
+    'palette.png': lambda path: picture().quantize(method=Image.Quantize.MEDIANCUT).save(path),
     'print.jpg': lambda path: picture().convert('CMYK').save(path),
     'really_png.jpg': lambda path: picture().save(path, 'PNG'),
     'small.png': lambda path: picture(27, 18).save(path),
