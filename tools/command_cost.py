@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from tabulate import tabulate
-from timing.measuring import MMDA, Cost, measure
+from timing.measuring import MMDA, Cost, family_memory, measure
 
 from mmda.config import Options, dump_config, load_config, merge, with_max_iters
 
@@ -97,7 +97,8 @@ def costs(cfg: Options, home: Path, scratch: Path, names: list[str]) -> Iterator
     for name in dict.fromkeys(['train', *names]):
         if name == 'resume':
             (run / 'results.json').unlink()
-        done = measure(*lines[name], MMDA_CACHE=str(scratch), MMDA_DATA=str(home.parent))
+        folders = dict(MMDA_CACHE=str(scratch), MMDA_DATA=str(home.parent))
+        done = measure(*lines[name], memory=family_memory, **folders)
         if name == 'train':
             yield from ((f'train: {stage}', cost) for stage, cost in done.stages.items())
         elif name == 'resume':

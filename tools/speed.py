@@ -104,6 +104,7 @@ def main() -> None:
         parser.add_argument(f'--{name}', type=int, default=default)
     parser.add_argument('--repeat', type=int, default=1, help='how often to predict the folder')
     parser.add_argument('--compile', action='store_true', help='compile, as a long run may')
+    parser.add_argument('--graphs', action='store_true', help='replay from CUDA graphs')
     parser.add_argument('--allocator', action='store_true', help='also give the baseline ours')
     arguments = parser.parse_args()
     training = arguments.job == 'train'
@@ -113,6 +114,7 @@ def main() -> None:
         'data.image.crop': arguments.size,
         'data.image.resize': arguments.size * 8 // 7,
         'compile': arguments.compile,
+        'cuda_graphs': arguments.graphs,
     }
     if arguments.depth != SIZES['depth']:
         options['model.backbone.pretrained'] = None

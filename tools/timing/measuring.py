@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ _SECONDS_BETWEEN_SAMPLES = 0.5
 
 @dataclass
 class Cost:
-    """Wall time, and the peak memory of a process with its children (Linux's PSS)."""
+    """Wall time and peak memory."""
 
     seconds: float = 0.0
     gigabytes: float = 0.0
@@ -38,7 +39,23 @@ class Finished:
         return Cost(sum(c.seconds for c in costs), max(c.gigabytes for c in costs))
 
 
-def measure(*command: object, **environment: str) -> Finished:
+def own_memory(process: psutil.Process) -> int:
+    """Return the resident bytes of one process, which cost nothing to read."""
+    return process.memory_info().rss
+
+
+def family_memory(process: psutil.Process) -> int:
+    """Return the bytes of a process and its children, with shared pages counted once (PSS).
+
+    Reading them holds up page faults, and so slows eager PyTorch by a tenth.
+    """
+    family = [process, *process.children(recursive=True)]
+    return sum(member.memory_full_info().pss for member in family)
+
+
+def measure(
+    *command: object, memory: Callable[[psutil.Process], int] = own_memory, **environment: str
+) -> Finished:
     """Run a command. Each line of its output that starts with `MARK` ends the stage it names."""
     line, last = [*map(str, command)], time.perf_counter()
     process = psutil.Popen(line, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
@@ -47,8 +64,7 @@ def measure(*command: object, **environment: str) -> Finished:
     def sample() -> None:
         while not over.wait(_SECONDS_BETWEEN_SAMPLES):
             with suppress(psutil.Error):  # a child may end at any moment
-                family = [process, *process.children(recursive=True)]
-                samples.append(sum(member.memory_full_info().pss for member in family) / 1e9)
+                samples.append(memory(process) / 1e9)
 
     def end(stage: str) -> None:
         nonlocal last
