@@ -10,8 +10,8 @@ import torch
 from mmda.errors import check_name
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-# Compiling ResNet-50 takes about a minute, which a tenth off each step repays at these sizes.
-_IMAGES_THAT_REPAY_COMPILING = {'cpu': 20_000, 'cuda': 500_000}
+# Compiling ResNet-50 takes over a minute, which the quicker steps repay at these sizes.
+_IMAGES_THAT_REPAY_COMPILING = {'cpu': 10_000, 'cuda': 500_000}
 
 
 def device() -> torch.device:
@@ -29,7 +29,8 @@ def compute_dtype(precision: str = 'auto') -> torch.dtype:
     if torch.cuda.is_available():
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    allowed = torch.backends.cpu.get_cpu_capability() == 'AVX512'  # a user may limit it
+    return torch.bfloat16 if allowed and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def compiling_pays(dtype: torch.dtype, images: int) -> bool:
@@ -53,8 +54,10 @@ def loader_workers() -> int:
 
 def inference_rows(pixels: int) -> int:
     """Return the batch size for a pass without gradients over images of this side length."""
-    # On a CPU, activations that stay in the last-level cache beat larger batches.
-    rows = 128 if torch.cuda.is_available() else 8
+    if torch.cuda.is_available():
+        rows = 128
+    else:  # activations that stay in the last-level cache beat larger batches
+        rows = 32 // compute_dtype().itemsize
     return min(max(rows * 224**2 // pixels**2, 2), 256)
 
 

@@ -108,25 +108,24 @@ class GatedResNet(Backbone):
     def suffix(self, x: Tensor, domain: Tensor) -> Tensor:
         if self.frozen_stages == 4:
             return x
-        stages = range(self.frozen_stages + 1, 5)
-        independent_rows = self.norm == 'frozen' and not torch.compiler.is_compiling()
-        if x.is_cpu and independent_rows and stages.start < _FIRST_SMALL_STAGE:
-            # The early stages' large maps stay in a CPU's cache only for a few rows at a time.
-            rows, early = (
-                max(_VALUES_AT_ONCE // x[0].numel(), 1),
-                range(stages.start, _FIRST_SMALL_STAGE),
-            )
-            pieces = zip(x.split(rows), domain.split(rows), strict=True)
-            x, stages = (
-                torch.cat([self._stages(a, d, early) for a, d in pieces]),
-                stages[len(early) :],
-            )
-        return self._stages(x, domain, stages).mean((2, 3))
+        return self._stages(x, domain, range(self.frozen_stages + 1, 5)).mean((2, 3))
 
     def feature_map(self, x: Tensor, domain: Tensor) -> Tensor:
         return self._stages(x, domain, range(5))
 
     def _stages(self, x: Tensor, domain: Tensor | None, stages: range) -> Tensor:
+        early = range(stages.start, min(stages.stop, _FIRST_SMALL_STAGE))
+        independent_rows = self.norm == 'frozen' or not self.training
+        if early and x.is_cpu and independent_rows and not torch.compiler.is_compiling():
+            # The early stages' large maps stay in a CPU's cache only for a few rows at a time.
+            rows = max(_VALUES_AT_ONCE // x[0].numel(), 1)
+            pieces = x.split(rows)
+            domains = [None] * len(pieces) if domain is None else domain.split(rows)
+            x = torch.cat([self._run(*piece, early) for piece in zip(pieces, domains, strict=True)])
+            stages = stages[len(early) :]
+        return self._run(x, domain, stages)
+
+    def _run(self, x: Tensor, domain: Tensor | None, stages: range) -> Tensor:
         for stage in stages:
             if stage == 0:
                 x = x.contiguous(memory_format=torch.channels_last)
@@ -232,5 +231,6 @@ def _gated_end(
         )
         return branch.add_(kept).relu_().unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
     branch, scales = convolve(conv, x, weight, bias), scales[:, :, None, None]
-    gated = branch * scales if torch.is_grad_enabled() else branch.mul_(scales)
-    return gated.add_(shortcut).relu_()
+    if torch.is_grad_enabled():
+        return (branch * scales).add_(shortcut).relu_()
+    return torch.addcmul(shortcut, branch, scales, out=branch).relu_()
