@@ -54,10 +54,8 @@ def loader_workers() -> int:
 
 def inference_rows(pixels: int) -> int:
     """Return the batch size for a pass without gradients over images of this side length."""
-    if torch.cuda.is_available():
-        rows = 128
-    else:  # activations that stay in the last-level cache beat larger batches
-        rows = 32 // compute_dtype().itemsize
+    # On a CPU, activations that stay in the last-level cache beat larger batches.
+    rows = 128 if torch.cuda.is_available() else 32 // compute_dtype().itemsize
     return min(max(rows * 224**2 // pixels**2, 2), 256)
 
 

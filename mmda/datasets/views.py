@@ -14,8 +14,8 @@ from mmda.datasets.cache import TensorCache
 from mmda.datasets.images import MAX_BYTES, ImageFormat, UnreadableImage, file_size, open_image
 from mmda.registry import TRANSFORMS, build
 
-# Part of every key: raise it when decoding or augmenting changes, to retire old entries.
-_CACHE_VERSION = 1
+# Part of every key: raise it when a cached value would change, to retire old entries.
+_CACHE_VERSION = 2
 _SMALLEST_FILE_WORTH_CACHING = 4096  # a smaller one decodes faster than the cache answers
 _MOST_BYTES_IN_MEMORY, _BYTES_PER_ENTRY = 2**28, 1024
 

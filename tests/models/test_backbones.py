@@ -7,6 +7,7 @@ import timm
 import torch
 from helpers import TINY_RESNET
 
+from mmda import hardware
 from mmda.errors import MmdaError
 from mmda.models import DomainAdaptor
 from mmda.models.backbones import GatedResNet, TimmBackbone
@@ -192,3 +193,12 @@ def test_mmpretrain_can_use_mmdas_backbones():
     with MODELS.switch_scope_and_registry('mmpretrain'):
         classifier = MODELS.build(dict(type='ImageClassifier', backbone=backbone, head=head))
     assert classifier(torch.randn(2, 3, 32, 32)).shape == (2, 3)
+
+
+def test_a_transformer_predicts_the_same_with_plain_attention(monkeypatch):
+    monkeypatch.setattr(hardware, 'device', lambda: torch.device('cpu'))
+    monkeypatch.setattr(hardware, 'compute_dtype', lambda: torch.bfloat16)
+    backbone, x = TimmBackbone('test_vit', None, image_size=32).eval(), torch.randn(2, 3, 32, 32)
+    quick = backbone.for_inference()
+    assert [b.network.blocks[0].attn.fused_attn for b in (backbone, quick)] == [True, False]
+    torch.testing.assert_close(quick(x), backbone(x))

@@ -1,10 +1,12 @@
 """Backbones from timm."""
 
 import sys
-from typing import Any
+from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
+from mmda import hardware
 from mmda.errors import MmdaError, suggest
 from mmda.models.backbones.weights import load_strictly, read_weights
 from mmda.models.backbones.wrapped import WrappedBackbone
@@ -85,6 +87,15 @@ class TimmBackbone(WrappedBackbone):
             return None
         (last,) = self.network.forward_intermediates(x, 1, norm=True, intermediates_only=True)
         return last if last.shape[1] == self.out_channels else None
+
+    def for_inference(self) -> Self:
+        copy = super().for_inference()
+        if hardware.device().type == 'cpu' and hardware.compute_dtype() == torch.bfloat16:
+            # torch's fused attention is no faster than float32 there; plain products are, twice.
+            for module in copy.modules():
+                if hasattr(module, 'fused_attn'):
+                    module.fused_attn = False
+        return copy
 
     def load_pretrained(self) -> None:
         if not self.pretrained:
