@@ -62,7 +62,7 @@ def unfinished(data_root, tmp_path_factory):
 @needs_fork
 @pytest.mark.parametrize('method', ['dcan', 'adnt', 'cdan'])
 def test_a_killed_run_resumes_to_the_same_weights(method, data_root, tmp_path):
-    cfg = tiny(f'mmda::{method}/office31.py', data_root, 4, EVERY_STEP)
+    cfg = tiny(f'mmda::{method}/office31.py', data_root, 4, EVERY_STEP | dict(precision='auto'))
     halfway = max(e['step'] for e in train(cfg, tmp_path / 'warm_up')['evaluations']) // 2
     start = time.perf_counter()
     train(cfg, tmp_path / 'whole')

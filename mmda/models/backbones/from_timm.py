@@ -92,9 +92,9 @@ class TimmBackbone(WrappedBackbone):
         copy = super().for_inference()
         if hardware.device().type == 'cpu' and hardware.compute_dtype() == torch.bfloat16:
             # torch's fused attention is no faster than float32 there; plain products are, twice.
-            for module in copy.modules():
-                if hasattr(module, 'fused_attn'):
-                    module.fused_attn = False
+            attentions: list[Any] = [m for m in copy.modules() if hasattr(m, 'fused_attn')]
+            for attention in attentions:
+                attention.fused_attn = False
         return copy
 
     def load_pretrained(self) -> None:
