@@ -12,8 +12,7 @@ model = dict(
     losses=dict(
         ce=dict(type='JointCrossEntropy', label_smoothing=0.1),
         centre=dict(type='CentreLoss', weight=0.5),
-        # Eq. 16 divides by up to K - 1, which would leave AR-CE no say at weight 1.
-        arce=dict(type='AdaptiveReverseCrossEntropy', tau=1.0, weight=15),
+        arce=dict(type='AdaptiveReverseCrossEntropy', tau=1.0, weight=1),
     ),
 )
 phases = dict(

@@ -1,7 +1,11 @@
 """For a CPU: everything after a frozen backbone learns from cached features."""
 
 data = dict(views=1)
-model = dict(backbone=dict(frozen_stages=4))
+model = dict(
+    backbone=dict(frozen_stages=4),
+    # AR-CE needs this weight to act through CADM alone. It can collapse a backbone that trains.
+    losses=dict(arce=dict(weight=15)),
+)
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
     paramwise_cfg=None,
