@@ -202,3 +202,11 @@ def test_a_transformer_predicts_the_same_with_plain_attention(monkeypatch):
     quick = backbone.for_inference()
     assert [b.network.blocks[0].attn.fused_attn for b in (backbone, quick)] == [True, False]
     torch.testing.assert_close(quick(x), backbone(x))
+
+
+def test_a_norm_that_measures_in_an_evaluating_backbone_sees_the_whole_batch(monkeypatch):
+    monkeypatch.setattr('mmda.models.backbones.resnet._VALUES_AT_ONCE', 1)
+    backbone, x = GatedResNet(**TINY_RESNET, norm='domain').eval(), torch.randn(4, 3, 32, 32)
+    backbone.bn1.train().momentum = 1.0  # as DomainStatisticsHook does
+    backbone(x)
+    torch.testing.assert_close(backbone.bn1.means[0], backbone.conv1(x).mean((0, 2, 3)))

@@ -115,8 +115,8 @@ class GatedResNet(Backbone):
 
     def _stages(self, x: Tensor, domain: Tensor | None, stages: range) -> Tensor:
         early = range(stages.start, min(stages.stop, _FIRST_SMALL_STAGE))
-        independent_rows = self.norm == 'frozen' or not self.training
-        if early and x.is_cpu and independent_rows and not torch.compiler.is_compiling():
+        independent_rows = self.norm == 'frozen' and not torch.compiler.is_compiling()
+        if early and x.is_cpu and independent_rows:
             # The early stages' large maps stay in a CPU's cache only for a few rows at a time.
             rows = max(_VALUES_AT_ONCE // x[0].numel(), 1)
             pieces = x.split(rows)
