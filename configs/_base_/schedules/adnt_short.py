@@ -4,7 +4,10 @@ data = dict(views=2, batch_size=24)
 model = dict(backbone=dict(frozen_stages=3))
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.02))),
+    # The attention's gradient is so small that Adam would follow the decay alone, and erase it.
+    paramwise_cfg=dict(
+        custom_keys={'backbone': dict(lr_mult=0.02), 'necks.cadm': dict(decay_mult=0)}
+    ),
 )
 param_scheduler = dict(type='WarmupCosineLR')
 train_cfg = dict(max_iters=240, val_interval=120)
