@@ -266,3 +266,13 @@ def test_the_docs_own_method_has_state_a_logged_value_and_figures(data_root, tmp
 def test_one_row_a_domain_is_refused_with_batch_normalisation(data_root, tmp_path):
     with pytest.raises(MmdaError, match='at least 2'):
         train(tiny(ADNT, data_root, 1, dict(data=dict(batch_size=1))), tmp_path)
+
+
+@pytest.mark.parametrize('fixed', [True, False])
+def test_fixed_statistics_are_measured_once(fixed, data_root, tmp_path):
+    means = []
+    for steps in (1, 3):
+        cfg = tiny('mmda::adnt/office31_fast.py', data_root, steps)
+        train(override(cfg, 'model.necks.norm.fixed', fixed), tmp_path / str(steps))
+        means.append(checkpoint(tmp_path / str(steps))['state_dict']['necks.norm.norm.means'])
+    assert means[0].any() and torch.equal(*means) == fixed

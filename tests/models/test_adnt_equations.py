@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ from helpers import batch_of, distance, entropy, mean, randn, randomise, softmax
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmda.engine.hooks.state import ClassMemoryHook
 from mmda.models.layers import ClassMeans, MovingAverage
 from mmda.models.layers.functional import group_sums
 from mmda.models.losses import AdaptiveReverseCrossEntropy, CentreLoss, JointCrossEntropy
@@ -126,3 +128,14 @@ def test_losses_stay_finite_with_certainty_and_an_absent_class(classes):
     loss.backward()
     assert loss.isfinite()
     assert h.grad.isfinite().all()
+
+
+def test_a_target_row_moves_the_centre_of_the_classifiers_class():
+    neck, features = ClassMemory(2, 2, beta=0.5), torch.tensor([[3.0, 0.0], [5.0, 0.0]])
+    neck.memory.commit(torch.eye(2), torch.ones(2, 1))
+    batch = Batch(features, torch.tensor([0, 1]), torch.tensor([0, -1]), torch.arange(2), (1, 1))
+    outputs = neck(batch, features) | dict(features=features, logits=torch.tensor([[0.0, 1]] * 2))
+    assert outputs['labels'].tolist() == [0, 0]
+    runner = SimpleNamespace(model=SimpleNamespace(stateful_modules=[neck.memory]))
+    ClassMemoryHook().after_optimizer_step(runner, [(batch, outputs)])
+    assert neck.memory.means.tolist() == [[2, 0], [2.5, 0.5]]

@@ -1,7 +1,11 @@
 """For a CPU: pre-training on cached features, then adapting with stage 4 trained."""
 
 data = dict(views=2, batch_size=24)
-model = dict(backbone=dict(frozen_stages=3))
+model = dict(
+    backbone=dict(frozen_stages=3),
+    necks=dict(memory=dict(temperature=0.1)),
+    losses=dict(arce=dict(weight=5)),
+)
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
     # The attention's gradient is so small that Adam would follow the decay alone, and erase it.

@@ -51,8 +51,8 @@ class ClassMemoryHook(Hook):
     def after_optimizer_step(self, runner: Any, passes: list[Pass]) -> None:
         for memory in _modules(runner, ClassMeans):
             rows = (
-                (_output(outputs, memory.of), _output(outputs, memory.labels))
-                for _, outputs in passes
+                (_output(outputs, memory.of), _labels(outputs, batch.label, memory.labels))
+                for batch, outputs in passes
             )
             _commit(memory, rows)
 
@@ -61,9 +61,7 @@ class ClassMemoryHook(Hook):
         for domain, images in enumerate(runner.task.domains):
             truth = torch.from_numpy(images.labels).to(memory.means.device)
             for batch, outputs in scan(runner.feeder, images, domain):
-                known = truth[batch.index]
-                labels = torch.where(known == UNLABELLED, outputs['logits'].argmax(1), known)
-                yield _output(outputs, memory.of), labels
+                yield _output(outputs, memory.of), _labels(outputs, truth[batch.index])
 
 
 @HOOKS.register_module()
@@ -107,6 +105,13 @@ def _modules(runner: Any, kind: type[State]) -> list[State]:
 def _output(outputs: Outputs, name: str) -> Tensor:
     check_name('output', name, outputs)
     return outputs[name]
+
+
+def _labels(outputs: Outputs, known: Tensor, name: str | None = None) -> Tensor:
+    """Return the output `name` or, without one, the `known` labels and else the classifier's."""
+    if name:
+        return _output(outputs, name)
+    return torch.where(known == UNLABELLED, outputs['logits'].argmax(1), known)
 
 
 def _commit(memory: ClassMeans, rows: Iterable[tuple[Tensor, Tensor]]) -> None:

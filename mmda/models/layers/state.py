@@ -53,7 +53,8 @@ class ClassMeans(nn.Module):
 
     Args:
         of: The output to average.
-        labels: The output that gives each row's class in a training batch.
+        labels: The output that gives each row's class in a training batch. With None, rows
+            without a label take the classifier's there too.
         num_classes: The number of classes.
         width: The width of `of`.
         rate: $r$.
@@ -63,7 +64,9 @@ class ClassMeans(nn.Module):
     means: Tensor
     known: Tensor
 
-    def __init__(self, of: str, labels: str, num_classes: int, width: int, rate: float) -> None:
+    def __init__(
+        self, of: str, labels: str | None, num_classes: int, width: int, rate: float
+    ) -> None:
         super().__init__()
         self.of, self.labels, self.rate = of, labels, rate
         self.register_buffer('means', torch.zeros(num_classes, width))

@@ -1,5 +1,7 @@
 """Plain layers between backbone and classifier."""
 
+from typing import Self
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -17,6 +19,8 @@ class Standardisation(Part):
         per_domain: Whether each domain has its own statistics.
         affine: Whether a scale and a shift are learnt.
         dropout: The share of channels dropped in training.
+        fixed: Whether each domain keeps the statistics measured before the phase. For features
+            that do not train, a batch's own statistics only add noise.
     """
 
     def __init__(
@@ -26,13 +30,20 @@ class Standardisation(Part):
         per_domain: bool = False,
         affine: bool = False,
         dropout: float = 0.0,
+        fixed: bool = False,
     ) -> None:
         super().__init__()
-        self.per_domain, self.dropout = per_domain, dropout
+        self.per_domain, self.dropout, self.fixed = per_domain, dropout, fixed and per_domain
         self.norm: nn.Module = nn.BatchNorm1d(in_channels, affine=affine)
         if per_domain:
             self.norm = DomainBatchNorm(in_channels, num_domains, affine)
         self.publishes = {'features': in_channels}
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.norm.train(mode and not self.fixed)
+        return self
 
     def forward(self, batch: Batch, features: Tensor) -> Outputs:
         x = self.norm(features, batch.domain) if self.per_domain else self.norm(features)

@@ -37,7 +37,8 @@ class ClassMemory(Part):
         super().__init__()
         check_name('similarity', similarity, ('cosine', 'dot'))
         self.similarity, self.temperature = similarity, temperature
-        self.memory = ClassMeans(reads[0], 'labels', num_classes, in_channels, beta)
+        # By its own labels the memory would be a k-means, in which the classifier had no part.
+        self.memory = ClassMeans(reads[0], None, num_classes, in_channels, beta)
         self.publishes = {'pseudo_logits': num_classes, 'labels': 1, 'centres': in_channels}
         self.predicts = {'pseudo_label': 'pseudo_logits'}
 
