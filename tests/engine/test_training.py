@@ -18,7 +18,7 @@ from helpers import (
 from mmengine.hooks import Hook
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mmda import hardware
+from mmda import console, hardware
 from mmda.apis import test as scoring
 from mmda.apis.report import report
 from mmda.config import merge, override
@@ -276,3 +276,11 @@ def test_fixed_statistics_are_measured_once(fixed, data_root, tmp_path):
         train(override(cfg, 'model.necks.norm.fixed', fixed), tmp_path / str(steps))
         means.append(checkpoint(tmp_path / str(steps))['state_dict']['necks.norm.norm.means'])
     assert means[0].any() and torch.equal(*means) == fixed
+
+
+def test_the_bars_time_left_leaves_out_the_first_step(data_root, tmp_path, monkeypatch):
+    bars, progress = [], console.progress
+    monkeypatch.setattr(console, 'progress', lambda **o: bars.append(progress(**o)) or bars[-1])
+    train(tiny(DCAN, data_root, 3), tmp_path)
+    last = [bar for bar in bars if bar.unit == 'step'][-1]
+    assert (last.initial, last.n, last.total) == (1, 3, 3)

@@ -17,20 +17,27 @@ class ProgressHook(Hook):
 
     def __init__(self) -> None:
         self._bar: tqdm | None = None
-        self._estimated = False
+        self._estimated = self._warm = False
 
     def before_phase(self, runner: Any) -> None:
+        self._warm = False
+        if runner.phase.steps:
+            self._start_bar(runner)
+
+    def _start_bar(self, runner: Any) -> None:
         phase = runner.phase
         done = runner.record.step - phase.start
-        if phase.steps:
-            self._bar = console.progress(
-                desc=phase.name, total=phase.steps, initial=done, unit='step'
-            )
+        self._bar = console.progress(desc=phase.name, total=phase.steps, initial=done, unit='step')
 
     def after_train_iter(self, runner: Any, outputs: dict[str, float], **_: Any) -> None:
         assert self._bar is not None
         self._bar.set_postfix(loss=f'{outputs["loss"]:.3f}', refresh=False)
-        self._bar.update()
+        if self._warm:
+            self._bar.update()
+        else:  # the first step may compile for minutes, which must not count in the time left
+            self._warm = True
+            self._bar.close()
+            self._start_bar(runner)
         record, faster = runner.record, runner.cfg.get('faster_recipe')
         if (
             faster
