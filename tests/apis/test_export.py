@@ -47,7 +47,7 @@ def probabilities(path):
 def test_the_docs_service_answers_as_the_run_did(run, exported, monkeypatch):
     monkeypatch.chdir(exported.parent)
     monkeypatch.syspath_prepend(exported.parent)
-    for name, code in docs_files('deploy.md').items():
+    for name, code in docs_files('onnx.md').items():
         exported.with_name(name).write_text(code)
     client = runpy.run_path('service.py')['app'].test_client()
     del sys.modules['classify']

@@ -229,7 +229,7 @@ def test_the_docs_onnx_example_reads_as_mmda_does(levels, fit, tmp_path, monkeyp
         run=lambda _, inputs: fed.append(inputs['images'][0]) or [np.ones((1, 1))],
     )
     monkeypatch.setattr('onnxruntime.InferenceSession', lambda _: session)
-    exec(docs_files('deploy.md')['classify.py'], example := {})
+    exec(docs_files('onnx.md')['classify.py'], example := {})
     for sensor in SENSORS:
         scenes = [scene(), scene(100, 120), scene(0, 9), scene(7, 7)]
         scenes += [scene(colour=True)] * sensor.endswith(('.png', '.tif'))
