@@ -17,5 +17,5 @@ selection = dict(
         source_accuracy=dict(type='SourceAccuracy'),
         importance_weighted=dict(type='ImportanceWeightedAccuracy'),
     ),
-    by='information',
+    by='neighbours',
 )

@@ -19,4 +19,3 @@ phases = dict(
         train_cfg=dict(max_iters=300, val_interval=100),
     ),
 )
-selection = dict(by='information')

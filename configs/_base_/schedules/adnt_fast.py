@@ -20,5 +20,3 @@ phases = dict(
         train_cfg=dict(max_iters=150, val_interval=None),
     )
 )
-# Frozen features give every checkpoint the same clusters to be judged by.
-selection = dict(by='clusters')

@@ -9,5 +9,3 @@ optim_wrapper = dict(
 param_scheduler = dict(type='WarmupCosineLR')
 train_cfg = dict(max_iters=900, val_interval=300)
 faster_recipe = None
-# Frozen features give every checkpoint the same clusters to be judged by.
-selection = dict(by='clusters')

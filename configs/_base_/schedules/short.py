@@ -10,4 +10,3 @@ optim_wrapper = dict(
 param_scheduler = dict(type='WarmupCosineLR')
 train_cfg = dict(max_iters=300, val_interval=100)
 faster_recipe = None
-selection = dict(by='information')
