@@ -5,7 +5,7 @@ import torch
 from helpers import randn, randomise
 
 from mmda import hardware
-from mmda.models.backbones import TimmBackbone
+from mmda.models.backbones import GatedResNet, TimmBackbone
 from mmda.models.layers import DomainBatchNorm
 from mmda.models.tuning import linear
 from mmda.models.tuning.graphs import replaying
@@ -61,3 +61,15 @@ def test_pooling_gives_a_channels_last_gradient():
     torch.testing.assert_close(pooled(x), x.mean((2, 3)))
     (gradient,) = torch.autograd.grad(pooled(x), x, randn(2, 3))
     assert gradient.is_contiguous(memory_format=torch.channels_last)
+
+
+@pytest.mark.parametrize('norm', ['frozen', 'batch'])
+@pytest.mark.parametrize('height', [16, 64])
+def test_taps_beside_a_map_one_pixel_wide_get_no_gradient(norm, height):
+    backbone = GatedResNet(18, base_channels=8, norm=norm)
+    for _ in range(3):  # the memory is then in use again, and not blank
+        with torch.autocast('cpu', torch.bfloat16):
+            (features,) = backbone(torch.randn(16, 3, height, 16))
+        features.float().square().sum().backward()
+    gradient = backbone.layer4[0].conv1.weight.grad
+    assert gradient[..., 1].any() and not gradient[..., ::2].any()

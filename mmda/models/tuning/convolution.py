@@ -27,7 +27,15 @@ def convolve(conv: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor
             return winograd.convolve_points(x, vars(conv)['kernel_points'], bias)
         if weight.requires_grad and conv.in_channels >= _FEWEST_CHANNELS:
             return TapwiseConvolution.apply(x, weight, bias, conv.stride[0], conv.padding[0])
-    return F.conv2d(x, weight, bias, conv.stride, conv.padding)
+    return convolve_directly(conv, x, weight, bias)
+
+
+def convolve_directly(conv: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Apply `conv` to `x` with this weight and bias, by torch's own kernel."""
+    # A stride across one column changes nothing, but oneDNN's bfloat16 kernel then leaves some of
+    # the weight's gradient unwritten.
+    stride = conv.stride if x.shape[3] > 1 else (conv.stride[0], 1)
+    return F.conv2d(x, weight, bias, stride, conv.padding)
 
 
 class TapwiseConvolution(torch.autograd.Function):

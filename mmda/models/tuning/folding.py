@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mmda.models.layers import DomainBatchNorm
-from mmda.models.tuning.convolution import convolve
+from mmda.models.tuning.convolution import convolve, convolve_directly
 
 
 def folded(conv: nn.Conv2d, norm: nn.Module) -> tuple[Tensor, Tensor] | None:
@@ -29,4 +29,5 @@ def conv_norm(conv: nn.Conv2d, norm: nn.Module, x: Tensor, domain: Tensor | None
     """Return `norm(conv(x))`; frozen statistics scale the weights, not the far larger output."""
     if weights := folded(conv, norm):
         return convolve(conv, x, *weights)
-    return norm(conv(x), domain) if isinstance(norm, DomainBatchNorm) else norm(conv(x))
+    x = convolve_directly(conv, x, conv.weight, None)
+    return norm(x, domain) if isinstance(norm, DomainBatchNorm) else norm(x)
