@@ -9,11 +9,7 @@ task = dict(sources=['mnist', 'usps'], target='mnist_m')
 
 data = dict(augment=dict(invert=dict(type='RandomInvert', p=0.5)))
 # ImageNet's statistics fit neither domain, so the backbone measures its own.
-model = dict(
-    backbone=dict(norm='domain'),
-    necks=dict(memory=dict(temperature=0.05)),
-    losses=dict(arce=dict(weight=15)),
-)
+model = dict(backbone=dict(norm='domain'))
 optim_wrapper = dict(
     optimizer=dict(type='Adam', lr=1e-3, weight_decay=5e-4),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
