@@ -15,7 +15,7 @@ import torch
 
 from mmda.errors import MmdaError, check_name
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 # Compiling takes over a minute, which the quicker steps repay after this many operations in
 # forward passes: those of ResNet-50 on 10,000 and 500,000 images.
 _WORK_THAT_REPAYS_COMPILING = {'cpu': 8e13, 'cuda': 4e15}
@@ -129,10 +129,23 @@ def keep_freed_memory() -> None:
 
     This holds for the whole process, so commands and training call it and `import mmda` does not.
     """
+    _set_allocator({_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1})
+
+
+@contextmanager
+def returning_huge_blocks() -> Iterator[None]:
+    """Pause `keep_freed_memory` for blocks over 32 MiB, whose holes can treble the memory."""
+    _set_allocator({_M_MMAP_MAX: 2**16, _M_MMAP_THRESHOLD: 2**25})
+    try:
+        yield
+    finally:
+        keep_freed_memory()
+
+
+def _set_allocator(settings: dict[int, int]) -> None:
     if platform.libc_ver()[0] == 'glibc':
-        libc = ctypes.CDLL('libc.so.6')
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        for setting, value in settings.items():
+            ctypes.CDLL('libc.so.6').mallopt(setting, value)
 
 
 def describe() -> str:

@@ -6,6 +6,7 @@ import torch
 from mmengine import dist
 from mmengine.hooks import Hook
 
+from mmda import hardware
 from mmda.engine.memo import FeatureMemo
 from mmda.engine.record import plain
 from mmda.engine.scoring import SAMPLE_SIZE, labelled_outputs, score
@@ -38,7 +39,8 @@ def _refit(runner: Any, progress: float, source_images: int) -> None:
         target, sources = _target(runner, memo), runner.task.sources if state.needs_source else []
         source = labelled_outputs(runner.feeder, sources, source_images, memo)
         torch.manual_seed(runner.seed + runner.record.step)
-        runner.record.notes |= plain(dict(state.refit(target, source) or {}))
+        with hardware.returning_huge_blocks():
+            runner.record.notes |= plain(dict(state.refit(target, source) or {}))
         state.rounds_done += 1
         for tensor in state.state_dict().values():
             dist.broadcast(tensor)
