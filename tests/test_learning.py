@@ -40,7 +40,11 @@ NORMALISING = dict(
     adnt=(
         ['_base_/models/adnt.py'],
         dict(
-            model=dict(necks=dict(cadm=dict(hidden=32))),
+            # The memory and AR-CE of the short recipes, whose step count this is near.
+            model=dict(
+                necks=dict(cadm=dict(hidden=32), memory=dict(temperature=0.1)),
+                losses=dict(arce=dict(weight=5)),
+            ),
             phases=dict(pretrain=dict(train_cfg=dict(max_iters=100))),
         ),
         'SourceCrossEntropy',
