@@ -1,12 +1,12 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: install demo test lint api
 
 install: .venv/installed
 
-.venv/installed: requirements.txt setup.cfg
-	$(PYTHON) -m venv .venv
+.venv/installed: .python-version requirements.txt setup.cfg
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 

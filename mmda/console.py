@@ -2,29 +2,34 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
 
 
+class _Bar(tqdm):
+    _lock = threading.RLock()  # tqdm's own spans processes, and starts one to clean up after it
+
+
 def say(text: str) -> None:
     """Print a line, above any progress bar."""
     if _speaks():
-        tqdm.write(text)
+        _Bar.write(text)
         sys.stdout.flush()
 
 
 def tell(text: str) -> None:
     """Print a line on standard error, where it cannot mix with a command's results."""
     if _speaks():
-        tqdm.write(text, sys.stderr)
+        _Bar.write(text, sys.stderr)
 
 
 def progress(items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """Return a progress bar with the time left; in a log file it is redrawn rarely."""
     interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(
+    return _Bar(
         items, disable=not _speaks(), mininterval=interval, maxinterval=60, leave=False, **options
     )
 

@@ -1,7 +1,5 @@
 """The typed values that pass between data, model and engine."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import torch

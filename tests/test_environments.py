@@ -24,6 +24,27 @@ if __name__ == '__main__':
     mmda.train(sys.argv[1], work_dir=sys.argv[2])
     assert 'mmpretrain' not in sys.modules
 """
+WITHOUT_A_MAIN_GUARD = """
+import sys
+import mmda
+
+print('The script began.')
+mmda.train(sys.argv[1], work_dir=sys.argv[2])
+mmda.load(sys.argv[2], workers=1).predict([sys.argv[3]] * 20)
+"""
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='other systems need the guard')
+def test_workers_do_not_run_a_script_again(data_root, tmp_path):
+    (tmp_path / 'job.py').write_text(
+        dump_config(tiny(DCAN, data_root, 3, {'data': dict(workers=1)}))
+    )
+    (tmp_path / 'script.py').write_text(WITHOUT_A_MAIN_GUARD)
+    paths = (tmp_path / name for name in ('script.py', 'job.py', 'run'))
+    line = [sys.executable, *paths, data_root / 'office31/webcam']
+    done = subprocess.run(line, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count('The script began.') == 1
 
 
 @pytest.mark.skipif(hardware.device().type != 'cpu', reason='bit-identity is promised on a CPU')

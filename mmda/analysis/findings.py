@@ -28,7 +28,7 @@ def domain_gap(snapshot: Snapshot) -> float | None:
         return None
     generator = np.random.default_rng(0)
     features = np.concatenate([side[generator.permutation(len(side))[:rows]] for side in both])
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=500))
+    model = make_pipeline(StandardScaler(), LogisticRegression(alpha=100, max_iter=500))
     accuracy = cross_val_score(model, features, np.repeat([0, 1], rows), cv=_FOLDS).mean()
     return max(2 * float(accuracy) - 1, 0.0)
 

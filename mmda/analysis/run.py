@@ -1,7 +1,5 @@
 """A finished run, as the figures and the report see it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 from cycler import cycler
@@ -29,8 +29,6 @@ _SETTINGS: Any = {
 }
 FIGURE = files.Kind('a figure', files.marked(b'mmda report'))
 
-P = ParamSpec('P')
-
 
 @contextmanager
 def _style() -> Iterator[None]:
@@ -39,7 +37,7 @@ def _style() -> Iterator[None]:
         yield
 
 
-def styled(draw: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
+def styled[**P](draw: Callable[P, Figure | None]) -> Callable[P, Figure | None]:
     """Make a function that draws a figure do so in mmda's style."""
 
     @functools.wraps(draw)

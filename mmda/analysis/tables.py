@@ -102,7 +102,7 @@ def _figures_in(path: Path) -> dict[str, float | None]:
     try:
         results = json.loads(path.read_text('utf-8'))
         return dict(results['accuracy'], minutes=results['seconds'] / 60)
-    except (OSError, LookupError, TypeError, ValueError):  # the run is not finished
+    except OSError, LookupError, TypeError, ValueError:  # the run is not finished
         return {}
 
 

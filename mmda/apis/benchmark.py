@@ -102,7 +102,7 @@ def benchmark(
         raise MmdaError(f'{len(failures)} of {len(entries)} runs failed:\n' + '\n'.join(failures))
 
 
-def _work(gpu: str | None, waiting: 'queue.SimpleQueue[Chain | None]') -> list[str]:
+def _work(gpu: str | None, waiting: queue.SimpleQueue[Chain | None]) -> list[str]:
     """Run jobs in one child process, which is replaced if it crashes; return the failures."""
     failures = []
     start = partial(ProcessPoolExecutor, 1, multiprocessing.get_context('spawn'), _use_gpu, (gpu,))
@@ -110,7 +110,7 @@ def _work(gpu: str | None, waiting: 'queue.SimpleQueue[Chain | None]') -> list[s
     for job in itertools.chain.from_iterable(iter(waiting.get, None)):
         try:
             pool.submit(_train, job).result()
-        except (Interrupted, KeyboardInterrupt):
+        except Interrupted, KeyboardInterrupt:
             break
         except Exception as error:
             crashed = not isinstance(error, MmdaError)

@@ -39,7 +39,7 @@ class Agreement(NamedTuple):
     shift: float
 
     @classmethod
-    def between(cls, first: np.ndarray, second: np.ndarray) -> 'Agreement':
+    def between(cls, first: np.ndarray, second: np.ndarray) -> Agreement:
         """Compare two (N, K) arrays of probabilities."""
         same = first.argmax(1) == second.argmax(1)
         return cls(float(same.mean()), float(np.abs(first - second).sum(1).mean() / 2))

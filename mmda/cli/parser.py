@@ -218,7 +218,7 @@ class _Settings(argparse.Action):
 def _value(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         if text.startswith('[') and text.endswith(']'):
             return [_value(item.strip()) for item in text[1:-1].split(',')]
         return float(text) if text in ('inf', 'nan') else _WORDS.get(text.lower(), text)

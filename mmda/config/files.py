@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import mmengine
 from mmengine.config import ConfigDict
@@ -36,7 +36,7 @@ class Config(mmengine.Config):
     """
 
     @staticmethod
-    def fromfile(filename: str | Path) -> 'Config':
+    def fromfile(filename: str | Path) -> Config:
         """Read a config with its bases, and import its `custom_imports`."""
         path = _locate(str(filename), Path.cwd())
         cfg = load_config(path)
@@ -48,7 +48,7 @@ class Config(mmengine.Config):
         return dump_config(_plain(self.to_dict()))
 
 
-ConfigLike: TypeAlias = str | Path | mmengine.Config | Mapping[str, Any]
+type ConfigLike = str | Path | mmengine.Config | Mapping[str, Any]
 
 
 def load_config(config: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Options:

@@ -1,7 +1,5 @@
 """A bounded store on disk for decoded images and the outputs of a frozen prefix."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

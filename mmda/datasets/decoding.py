@@ -17,7 +17,7 @@ from mmda.datasets.images import ImageFormat, stack_images
 from mmda.datasets.inputs import Source
 from mmda.datasets.pictures import Picture
 from mmda.datasets.views import Recall
-from mmda.datasets.workers import sendable
+from mmda.datasets.workers import sendable, worker_context
 
 _IMAGES_IN_A_THREADS_TASK, _IMAGES_IN_A_PROCESSES_TASK = 4, 32
 
@@ -53,7 +53,7 @@ def decode(
     first = next(chunks, [])
     pool: Executor
     if workers and len(first) == size:  # fewer would not repay starting them
-        pool = ProcessPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+        pool = ProcessPoolExecutor(workers, worker_context(), torch.set_num_threads, (1,))
         task, task_size = _decode_to_send, _IMAGES_IN_A_PROCESSES_TASK
     else:
         pool = ThreadPoolExecutor(torch.get_num_threads())

@@ -1,7 +1,5 @@
 """The sets of images that a task names, from reading them to numbering their labels alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -135,7 +133,7 @@ class FoundImages:
         return replace(
             self,
             sources=[classes.numbered(images) for images in self.sources],
-            predicted=list(map(on_target, self.predicted, self.in_benchmark)),
+            predicted=list(map(on_target, self.predicted, self.in_benchmark, strict=True)),
             adapted_on=[classes.numbered(images, others='accept') for images in self.adapted_on],
             tests=list(map(on_target, self.tests)),
             labels=[each._replace(images=classes.numbered(each.images)) for each in self.labels],

@@ -1,7 +1,5 @@
 """A list of image files with their labels."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The size, crop and scale in which a model expects its images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace

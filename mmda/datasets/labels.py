@@ -56,7 +56,7 @@ class GivenLabels:
     checks: np.ndarray
 
     @classmethod
-    def of(cls, images: ImageSet, checks: np.ndarray) -> 'GivenLabels':
+    def of(cls, images: ImageSet, checks: np.ndarray) -> GivenLabels:
         """Merge copies, refusing those that disagree. An image that teaches checks nothing."""
         first, only_checks = [], []
         for row, copies in enumerate(images.copies_in(images)):

@@ -1,7 +1,5 @@
 """A decoded image, and how it becomes upright 8-bit RGB."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 

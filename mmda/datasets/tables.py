@@ -73,7 +73,7 @@ def split_json_lines(file: Path, text: str) -> list[Line]:
         try:
             if line.strip():
                 records[number] = {**json.loads(line)}
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise MmdaError(f'{file}, line {number}: expected one JSON object a line.') from None
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     rows = (

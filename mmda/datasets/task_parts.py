@@ -70,7 +70,7 @@ def public_names(
 def pool_targets(parts: Sequence[ImageSet], names: Sequence[str]) -> ImageSet:
     """Join the targets into one domain."""
     pooled = ImageSet.pooled([p.named(name) for p, name in zip(parts, names, strict=True)])
-    for row in np.flatnonzero(pooled.origin[pooled.rows_in(pooled)] != pooled.origin)[:1]:
+    for row in np.flatnonzero(pooled.origin[pooled.rows_in(pooled)] != pooled.origin)[:1].tolist():
         raise MmdaError(f'{pooled.path(row)} is in two targets. Give sets that do not overlap.')
     return pooled
 

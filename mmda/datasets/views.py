@@ -1,7 +1,5 @@
 """Turning files into what the model sees of them. All use of the cache is here."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -10,6 +10,7 @@ import signal
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ class Loader:
 
     def load(
         self, batches: Iterable[list[Row]], count: int, augmentations: Sequence[Augmentation] = ()
-    ) -> Generator[Views, None, None]:
+    ) -> Generator[Views]:
         """Yield the views of each of `count` batches."""
         batches = iter(batches)
         for done, rows in enumerate(batches):
@@ -68,6 +69,12 @@ class Loader:
             workers.close()
             raise
         self._idle = workers
+
+
+def worker_context() -> BaseContext:
+    """Fork in place of a fork server, which imports torch anew and runs the user's script again."""
+    method = multiprocessing.get_start_method()
+    return multiprocessing.get_context('fork' if method == 'forkserver' else method)
 
 
 def sendable(value: Any, tensors: Iterable[Tensor | None]) -> Any:
@@ -120,6 +127,7 @@ class _Workers:
             collate_fn=_unchanged,
             pin_memory=torch.cuda.is_available(),
             worker_init_fn=_ignore_stop_signals,
+            multiprocessing_context=worker_context(),
             generator=torch.Generator(),  # leaves the global one alone
             persistent_workers=True,
         )

@@ -75,7 +75,7 @@ class Feeder:
         source: PlainBatches | TrainingBatches,
         requests: DomainSampler | Sequence[Sequence[int]],
         num_domains: int = 0,
-    ) -> Generator[Batch, None, None]:
+    ) -> Generator[Batch]:
         """Yield the batch of each request; with `num_domains`, as a training batch."""
         ahead: Any
         asked: Any

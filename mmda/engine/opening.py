@@ -41,7 +41,7 @@ class Opening:
     checkpoint: dict[str, Any] | None = None
 
     @classmethod
-    def read(cls, cfg: Options, folder: RunFolder, resume: bool) -> 'Opening':
+    def read(cls, cfg: Options, folder: RunFolder, resume: bool) -> Opening:
         """Find them; refuse to resume a run that began with another config or other data."""
         start = read_model(cfg['load_from']) if cfg.get('load_from') else None
         task = task_of(cfg, start)

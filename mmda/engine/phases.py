@@ -95,7 +95,7 @@ class Phase:
         epoch = max(len(images) / count for images, count in rows if count) / dist.get_world_size()
         self.steps = max(self.loop.max_iters, math.ceil(epoch * (self.loop.min_epochs or 0)))
 
-    def build(self, before: 'Phase | None' = None) -> None:
+    def build(self, before: Phase | None = None) -> None:
         """Build its model and optimiser; the backbone is that of `before`, if they are alike."""
         self.model = self._build_model(before)
         if self.steps:
@@ -124,7 +124,7 @@ class Phase:
         del self.model
         self.optim_wrapper, self.schedulers = None, []
 
-    def _build_model(self, before: 'Phase | None') -> DomainAdaptor:
+    def _build_model(self, before: Phase | None) -> DomainAdaptor:
         alike = before is not None and before._backbone_plan() == self._backbone_plan()
         backbone = before.model.backbone if before and alike else None
         if backbone and declared(backbone, 'phase_state'):

@@ -19,7 +19,7 @@ from mmda.engine.settings import Randomness
 from mmda.models import DomainAdaptor
 from mmda.models.heads import LinearHead
 
-_REGULARISATION = 100.0  # scikit-learn's C, for features of about unit length
+_REGULARISATION = 0.01  # for features of about unit length
 _NEVER = -1e4
 _MOST_IMAGES = 10_000
 
@@ -70,7 +70,7 @@ def _fit(feeder: Feeder, task: Task, most: int) -> None:
     scale = x.norm(dim=1).mean().clamp_min(1e-12)
     with warnings.catch_warnings():
         warnings.simplefilter('ignore', UserWarning)  # few images a class, or slow convergence
-        fitted = LogisticRegression(C=_REGULARISATION, max_iter=200).fit(x / scale, y)
+        fitted = LogisticRegression(alpha=_REGULARISATION, max_iter=200).fit(x / scale, y)
     rows = present[-len(fitted.coef_) :]  # two classes share one row of weights
     weight[rows] = (torch.from_numpy(fitted.coef_) / scale).to(weight)
     bias[rows] = torch.from_numpy(fitted.intercept_).to(bias)

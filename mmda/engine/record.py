@@ -46,7 +46,7 @@ class Candidate:
         return dict(vars(self), model=self.model.as_dict(), scores=dict(vars(self.scores)))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> 'Candidate':
+    def from_dict(cls, stored: dict[str, Any]) -> Candidate:
         """Undo `as_dict`."""
         model, scores = ModelFile.from_dict(stored['model']), Scores(**stored['scores'])
         return replace(cls(**stored), model=model, scores=scores)
@@ -103,7 +103,7 @@ class Record:
         return dict(vars(self), candidates={k: c.as_dict() for k, c in self.candidates.items()})
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> 'Record':
+    def from_dict(cls, stored: dict[str, Any]) -> Record:
         """Undo `as_dict`."""
         candidates = {key: Candidate.from_dict(c) for key, c in stored['candidates'].items()}
         return replace(cls(**stored), candidates=candidates)

@@ -33,7 +33,7 @@ def chunks_of(feeder: Feeder, images: ImageSet, crops: int = 1) -> list[range]:
 
 def plain_batches(
     feeder: Feeder, images: ImageSet, domain: int, doing: str, crops: int = 1
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Yield this process's share of `images` as fixed crops, under a bar that says `doing`."""
     chunks = chunks_of(feeder, images, crops)
     batches = feeder.batches(PlainBatches(images, domain, feeder.viewer, crops), chunks)

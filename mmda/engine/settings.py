@@ -98,6 +98,6 @@ class Randomness:
             )
 
     @classmethod
-    def of(cls, cfg: Options) -> 'Randomness':
+    def of(cls, cfg: Options) -> Randomness:
         """Read it from a whole config."""
         return construct(cls, cfg.get('randomness') or {}, 'randomness')

@@ -1,7 +1,5 @@
 """Accuracy, and signs of trouble that need no labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -42,7 +42,7 @@ class Change:
     new_classes: list[str]
 
     @classmethod
-    def between(cls, old: FinishedRun, new: FinishedRun, questions: list[Question]) -> 'Change':
+    def between(cls, old: FinishedRun, new: FinishedRun, questions: list[Question]) -> Change:
         """Compare two runs on one target."""
         asked = {q.path for q in questions} | new.given
         # Pictures of the first few are shown, so they are those that checks would reach last.

@@ -1,7 +1,5 @@
 """`model.safetensors`: weights with all that is needed to predict from them."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence

@@ -126,7 +126,7 @@ def test_a_transformers_narrowing_layer_can_stay_in_float(spared, in_int8, tmp_p
     shapes = (5, 32), (32, 128), (128, 32), (32, 2)
     x, up, down, head = (normal(shape, np.float32) for shape in shapes)
     named = (up, down, head), ('up', 'down', 'head')
-    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, *named))
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, *named, strict=True))
     onnx.save(model, tmp_path / 'float.onnx')
     quantise._products(tmp_path / 'float.onnx', small := tmp_path / 'small.onnx', spared)
     graph, exact = onnx.load(small).graph, x.astype(float) @ up @ down @ head

@@ -22,7 +22,7 @@ from mmda.datasets.decoding import decode
 from mmda.datasets.loading import PlainBatches, TrainingBatches
 from mmda.datasets.sampler import DomainSampler
 from mmda.datasets.views import Recall, Row, Viewer
-from mmda.datasets.workers import Loader
+from mmda.datasets.workers import Loader, worker_context
 from mmda.engine.feeder import Feeder
 from mmda.errors import MmdaError
 from mmda.models import DomainAdaptor
@@ -135,10 +135,10 @@ def test_workers_outlive_a_pass_and_need_no_shared_memory(shared_memory, tmp_pat
     assert not any(worker.is_alive() for worker in alive[0])
 
 
-@pytest.mark.skipif(multiprocessing.get_start_method() != 'fork', reason='a local function')
+@pytest.mark.skipif(worker_context().get_start_method() != 'fork', reason='a local function')
 def test_waiting_workers_let_their_process_end(tmp_path):
     batches, loader = [[Row(photos(tmp_path, 1).path(0))]] * 2, Loader(Viewer(FORMAT, NO_CACHE), 1)
-    process = multiprocessing.Process(target=lambda: list(loader.load(batches, 2)))
+    process = worker_context().Process(target=lambda: list(loader.load(batches, 2)))
     process.start()
     process.join(60)
     process.kill()

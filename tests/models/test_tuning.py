@@ -9,7 +9,6 @@ from mmda.models.backbones import GatedResNet, TimmBackbone
 from mmda.models.layers import DomainBatchNorm
 from mmda.models.tuning import linear
 from mmda.models.tuning.graphs import replaying
-from mmda.models.tuning.residual import pooled
 
 
 @pytest.mark.skipif(not linear._CAN_PACK or torch.cuda.is_available(), reason='for x86 CPUs')
@@ -54,13 +53,6 @@ def test_gradients_accumulate_in_graph_mode():
             eager(rows).tanh().sum().backward()
     torch.testing.assert_close(layer.weight.grad, eager.weight.grad)
     assert not layer.weight._backward_hooks
-
-
-def test_pooling_gives_a_channels_last_gradient():
-    x = randn(2, 3, 4, 5).to(memory_format=torch.channels_last).requires_grad_()
-    torch.testing.assert_close(pooled(x), x.mean((2, 3)))
-    (gradient,) = torch.autograd.grad(pooled(x), x, randn(2, 3))
-    assert gradient.is_contiguous(memory_format=torch.channels_last)
 
 
 @pytest.mark.parametrize('norm', ['frozen', 'batch'])

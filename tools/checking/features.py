@@ -27,7 +27,7 @@ class Problem:
     target: Tensor
     truth: Tensor
 
-    def keeping(self, rows: Tensor) -> 'Problem':
+    def keeping(self, rows: Tensor) -> Problem:
         """Return it with only these target rows."""
         return replace(self, target=self.target[rows], truth=self.truth[rows])
 

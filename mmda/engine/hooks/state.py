@@ -1,7 +1,7 @@
 """Hooks that write a model's state, equally in every process. `forward` only reads it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,8 +17,6 @@ from mmda.models.layers import ClassMeans, DomainBatchNorm, MovingAverage
 from mmda.models.layers.functional import group_sums
 from mmda.registry import HOOKS
 from mmda.structures import UNLABELLED, Outputs
-
-State = TypeVar('State')
 
 
 @HOOKS.register_module()
@@ -98,7 +96,7 @@ class DomainStatisticsHook(Hook):
         runner.model.train()
 
 
-def _modules(runner: Any, kind: type[State]) -> list[State]:
+def _modules[State](runner: Any, kind: type[State]) -> list[State]:
     return [module for module in runner.model.stateful_modules if isinstance(module, kind)]
 
 

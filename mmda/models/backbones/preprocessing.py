@@ -29,13 +29,13 @@ class Preprocessing:
     bgr: bool = False
 
     @classmethod
-    def of_timm(cls, facts: Mapping[str, Any]) -> 'Preprocessing':
+    def of_timm(cls, facts: Mapping[str, Any]) -> Preprocessing:
         """Read one of timm's `pretrained_cfg`s."""
         _, height, width = facts['input_size']
         return cls(facts['mean'], facts['std'], (height, width))
 
     @classmethod
-    def of_mmpretrain(cls, preprocessor: Mapping[str, Any], side: Any = None) -> 'Preprocessing':
+    def of_mmpretrain(cls, preprocessor: Mapping[str, Any], side: Any = None) -> Preprocessing:
         """Read a `data_preprocessor`, whose mean and std are in the order the network takes."""
         bgr = not preprocessor.get('to_rgb', preprocessor.get('bgr_to_rgb'))
         mean, std = (
@@ -61,7 +61,7 @@ def of_timm_weights(pretrained: str) -> Preprocessing | None:
         else:
             config = hub_file(pretrained, 'config.json')
         return Preprocessing.of_timm(json.loads(config.read_bytes())['pretrained_cfg'])
-    except (MmdaError, OSError, ValueError, KeyError):
+    except MmdaError, OSError, ValueError, KeyError:
         return None
 
 

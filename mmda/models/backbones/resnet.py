@@ -18,7 +18,7 @@ from mmda.models.backbones.weights import load_strictly, read_weights
 from mmda.models.charts import Chart, RunView
 from mmda.models.layers import DomainBatchNorm, DomainGate
 from mmda.models.tuning.folding import conv_norm, fold_for_good, folded
-from mmda.models.tuning.residual import early_stages_in_pieces, gated_end, pooled
+from mmda.models.tuning.residual import early_stages_in_pieces, gated_end
 from mmda.registry import MODELS
 
 _STAGES = (1, 2, 3, 4)
@@ -141,7 +141,7 @@ class GatedResNet(Backbone):
     def suffix(self, x: Tensor, domain: Tensor) -> Tensor:
         if self.frozen_stages == 4:
             return x
-        return pooled(self._stages(x, domain, range(self.frozen_stages + 1, 5)))
+        return self._stages(x, domain, range(self.frozen_stages + 1, 5)).mean((2, 3))
 
     def feature_map(self, x: Tensor, domain: Tensor) -> Tensor:
         return self._stages(x, domain, range(5))
@@ -188,7 +188,7 @@ class GatedResNet(Backbone):
         if self.variant == 'legacy_seresnet' and block.length == 2:
             branch = branch.relu()
         if gate is not None:
-            branch = branch * gate(pooled(branch), domain)[:, :, None, None]
+            branch = branch * gate(branch.mean((2, 3)), domain)[:, :, None, None]
         branch = self.adapters.run(number, f'bn{block.length}', x, branch, domain)
         return branch.add_(shortcut).relu_()
 

@@ -39,7 +39,7 @@ def gated_end(
 ) -> Tensor:
     """End a bottleneck block, passing as few times as can be over its wide output."""
     # Pooling commutes with a 1x1 convolution, so pool its four times narrower input.
-    scales = gate(F.linear(pooled(x), weight.flatten(1), bias))
+    scales = gate(F.linear(x.mean((2, 3)), weight.flatten(1), bias))
     trains_eagerly = torch.is_grad_enabled() and not torch.compiler.is_compiling()
     if trains_eagerly and x.is_cpu and x.shape[2] * x.shape[3] > 2 * x.shape[1]:
         # With more pixels than channels, a gated copy of the weights for each row is the smaller.
@@ -52,8 +52,3 @@ def gated_end(
     if torch.is_grad_enabled():
         return (branch * scales).add_(shortcut).relu_()
     return torch.addcmul(shortcut, branch, scales, out=branch).relu_()
-
-
-def pooled(x: Tensor) -> Tensor:
-    """Average each channel of a map. Unlike `mean((2, 3))`, its gradient is channels-last too."""
-    return x.permute(0, 2, 3, 1).mean((1, 2))
