@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -121,7 +122,8 @@ def _parameters(factory: Callable[..., Any]) -> tuple[set[str], bool]:
     for function in chain:
         if function.__qualname__ in ('object.__init__', 'Module.__init__'):
             return named, function is object.__init__ and len(chain) > 1
-        kinds = {p.name: p.kind for p in inspect.signature(function).parameters.values()}
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+        kinds = {p.name: p.kind for p in signature.parameters.values()}
         variadic = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
         named |= {name for name, kind in kinds.items() if kind not in variadic} - {'self'}
         if inspect.Parameter.VAR_KEYWORD not in kinds.values():

@@ -2,6 +2,7 @@ import pytest
 
 from mmda.config import dump_config, load_config, phase_configs, with_max_iters
 from mmda.errors import MmdaError
+from mmda.registry import construct
 
 A2W = 'mmda::dcan/office31_a2w.py'
 
@@ -69,3 +70,11 @@ def test_a_slip_in_a_config_is_named(tmp_path, text, message):
 def test_a_misspelt_config_name_gets_the_nearest():
     with pytest.raises(MmdaError, match=r"Did you mean 'office31_fast\.py'"):
         load_config('mmda::dcan/office31_fsat.py')
+
+
+def test_a_part_may_be_annotated_with_names_that_only_type_checkers_import():
+    class Mine:
+        def __init__(self, width: Width):  # noqa: F821
+            self.width = width
+
+    assert construct(Mine, dict(width=3), 'mine').width == 3
